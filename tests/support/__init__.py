@@ -1,0 +1,1 @@
+"""What the end-to-end tests, the lab and the benchmarks share; see tests/README.md."""
