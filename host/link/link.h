@@ -26,7 +26,8 @@ typedef enum {
 typedef struct Link Link;
 typedef struct Channel Channel;
 
-/* Fails with STATUS_NO_DEVICE when the device cannot be reached. */
+/* Fails with STATUS_NO_DEVICE when the device cannot be reached. So do the calls that use a link,
+ * which is where a --via command first runs. */
 Link *link_open(const LinkTarget *target, const Console *console, GError **error);
 void link_free(Link *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
