@@ -28,6 +28,11 @@ typedef struct {
     const char *recording_id;  /* ours only: see symfs_jit_path */
     const char *kernel_id;     /* ours only: see symfs_kernel_path */
     GBytes *embedded_kallsyms; /* simpleperf's */
+    /* Where a recording has no identity, these and the key's inode tell whether this machine's own
+     * files are the ones that ran. */
+    const char *hostname;
+    const char *os_release;
+    int64_t finished_at; /* microseconds since 1970: the file's mtime, or now for a live pipe */
 } BinaryOrigin;
 
 typedef enum {
@@ -48,6 +53,7 @@ typedef struct {
     uint64_t start, length, pgoff; /* the mapping: picks an APK's member, and places the kernel */
     const char *reference_symbol;  /* kernel: the symbol whose address is pgoff */
     uint32_t pid;                  /* JIT */
+    uint64_t inode, inode_generation; /* from an MMAP2 record without an identity; else zero */
 } BinaryKey;
 
 typedef struct {

@@ -4,6 +4,10 @@
 
 #include "host/object/binary.h"
 
+enum {
+    UNWIND_MAX_FRAMES = 4096 /* as many as the largest dump holds */
+};
+
 typedef struct UnwindRule UnwindRule;
 typedef struct UnwindRules UnwindRules;
 
