@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("support")
 from support import paths  # noqa: E402
 from support.perf import VERSIONS, Perf  # noqa: E402
 from support.runner import Runner  # noqa: E402
+from support.ssh import Dropbear, OpenSsh  # noqa: E402
 from support.workloads import build_workload  # noqa: E402
 
 # Debian's login scripts set it, and binutils and perf would then go to the network.
@@ -51,3 +52,15 @@ def corpus():
     if not paths.CORPUS.is_dir():
         pytest.skip(f"no public recordings in {paths.CORPUS}; set DEVPROF_CORPUS")
     return paths.CORPUS
+
+
+@pytest.fixture
+def openssh(tmp_path_factory):
+    with OpenSsh(tmp_path_factory.mktemp("openssh")) as server:
+        yield server
+
+
+@pytest.fixture
+def dropbear(tmp_path_factory):
+    with Dropbear(tmp_path_factory.mktemp("dropbear")) as server:
+        yield server

@@ -10,7 +10,10 @@
 /* Equal alignment keeps the two loops equally fast, and within one page for an emulator. */
 #define MEASURED __attribute__((noinline, aligned(256)))
 
-enum { SHORTEST_PART = 100000, PART_SPREAD = 300000 };
+enum {
+    SHORTEST_PART = 100000,
+    PART_SPREAD = 300000
+};
 
 static inline __attribute__((always_inline)) void spin(uint32_t iterations)
 {
