@@ -88,16 +88,17 @@ class Phones(Guest):
         for folder, program, path in ((servers_folder(), "usr/sbin/dropbear", "/sbin/dropbear"),
                                       (adb_folder(), "usr/sbin/adbd", "/sbin/lab/adbd"),
                                       (adb_folder(), "usr/bin/adb", "/sbin/lab/adb")):
-            words = shlex.join([str(folder / program)])
-            files.add_file(path, f"#!/bin/sh\nLD_LIBRARY_PATH="
-                           f'{shlex.quote(debian.library_path(folder))} exec {words} "$@"\n', 0o755)
+            files.add_file(path, f"#!/bin/sh\n"
+                           f"export LD_LIBRARY_PATH={shlex.quote(debian.library_path(folder))}\n"
+                           f'exec {shlex.quote(str(folder / program))} "$@"\n', 0o755)
         files.copy(SCRIPTS / "phone", "/sbin/lab/phone")
         files.copy(SCRIPTS / "setup-phones", "/etc/setup")
         files.add_file("/etc/phones", f"count={len(self)}\nfirst_port={FIRST_TCP_PORT}\n")
         files.add_file("/etc/modprobe.d/lab.conf",
                        f"options dummy_hcd num={len(self)} is_super_speed=1\n")
-        files.add_file("/etc/shares", "".join(f"share{index} {options} {path}\n"
-                                              for index, (path, options) in enumerate(self._shares)))
+        files.add_file("/etc/shares", "".join(
+            f"share{index} {options} {path}\n"
+            for index, (path, options) in enumerate(self._shares)))
 
     def _qemu_options(self):
         options = ["qemu-system-x86_64", "-cpu", "qemu64", "-m", "3072"]

@@ -2,6 +2,7 @@
 import contextlib
 import ctypes
 import os
+import selectors
 import shlex
 import signal
 import socket
@@ -108,13 +109,20 @@ class Job:
             return found
         wait_until(shown, repr(text), timeout)
 
+    def ends_within(self, seconds):
+        """Unlike Popen.wait, wakes at once, and leaves the process unreaped."""
+        if self.process.returncode is not None:
+            return True
+        with open(os.pidfd_open(self.process.pid)) as process, selectors.PollSelector() as selector:
+            selector.register(process, selectors.EVENT_READ)
+            return bool(selector.select(seconds))
+
     def wait(self, status=0, timeout=TIMEOUT_SECONDS, text=True):
         """Returns a CompletedProcess. `status` is the expected one, a tuple, or None for any."""
-        try:
-            found = self.process.wait(timeout)
-        except subprocess.TimeoutExpired:
+        if not self.ends_within(timeout):
             self.kill()
-            raise AssertionError(f"still running after {timeout} s: {self.describe()}") from None
+            raise AssertionError(f"still running after {timeout} s: {self.describe()}")
+        found = self.process.wait()
         expected = status if isinstance(status, tuple) else (status,)
         assert status is None or found in expected, \
             f"exit status {found}, expected {status}: {self.describe()}"
