@@ -1,0 +1,202 @@
+/* Chooses the source of the rule for an address, and keeps one copy of each distinct rule. */
+#include "host/object/files.h"
+#include "host/object/plt.h"
+#include "host/unwind/cfi.h"
+#include "host/unwind/exidx.h"
+
+enum {
+    ENTRY_CODE_SIZE = 96,    /* more than any C library's _start takes */
+    X86_LAZY_STUB_SIZE = 16, /* jmp *slot; push index; jmp to the first stub, which pushes too */
+    X86_LAZY_PUSH_END = 11,
+    X86_FIRST_PUSH_END = 6,
+};
+
+struct UnwindRules {
+    GMutex lock;
+    GHashTable *distinct; /* of GBytes */
+};
+
+/* The address that needs a rule. */
+typedef struct {
+    BinaryFiles *files;
+    const Cpu *cpu;
+    uint64_t address;
+} Site;
+
+UnwindRules *unwind_rules_new(void)
+{
+    UnwindRules *rules = g_new(UnwindRules, 1);
+    g_mutex_init(&rules->lock);
+    rules->distinct =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    return rules;
+}
+
+void unwind_rules_free(UnwindRules *rules)
+{
+    if (!rules)
+        return;
+    g_hash_table_unref(rules->distinct);
+    g_mutex_clear(&rules->lock);
+    g_free(rules);
+}
+
+/* Before a function has done anything, but push `pushed_words` words. */
+static void compile_function_start(const Cpu *cpu, int32_t pushed_words, RuleDraft *draft)
+{
+    const int32_t word_size = (int32_t)cpu->word_size;
+    if (cpu->link != NO_REGISTER) {
+        rule_start(draft, cpu->sp, pushed_words * word_size, cpu->link);
+        return;
+    }
+    rule_start(draft, cpu->sp, (pushed_words + 1) * word_size, cpu->pc);
+    rule_set_saved(draft, cpu->pc, -word_size);
+}
+
+static bool has_code_at(const Image *image, uint64_t address, const SignalReturn *pattern)
+{
+    const Cursor code = image_bytes_at(image, address);
+    return cursor_left(&code) >= pattern->size &&
+           memcmp(code.at, pattern->code, pattern->size) == 0;
+}
+
+/* Known by its code, since tables for it are often missing or restore too little. The site is the
+ * byte before it (a return address less one), its start, or its system call. */
+static bool compile_signal_return(const Site *site, RuleDraft *draft)
+{
+    const Cpu *cpu = site->cpu;
+    const Image *code = files_code(site->files);
+    for (size_t i = 0; code && i < cpu->signal_return_count; i++) {
+        const SignalReturn *pattern = &cpu->signal_returns[i];
+        if (!has_code_at(code, site->address + 1, pattern) &&
+            !has_code_at(code, site->address, pattern) &&
+            !has_code_at(code, site->address - pattern->call_offset, pattern))
+            continue;
+        rule_start(draft, cpu->sp, pattern->registers_offset, cpu->pc);
+        draft->rule.is_signal_frame = true;
+        for (size_t slot = 0; slot < cpu->signal_saved_count; slot++)
+            rule_set_saved(draft, cpu->signal_saved[slot], (int32_t)(slot * cpu->word_size));
+        return true;
+    }
+    return false;
+}
+
+static bool compile_debug_frame(const Site *site, Image *image, RuleDraft *draft)
+{
+    return image && cfi_compile(image_debug_frame(image), site->cpu, site->address, draft);
+}
+
+static bool compile_cfi(const Site *site, RuleDraft *draft)
+{
+    Image *code = files_code(site->files);
+    return (code && cfi_compile(image_eh_frame(code), site->cpu, site->address, draft)) ||
+           compile_debug_frame(site, files_with_debug_frame(site->files), draft) ||
+           compile_debug_frame(site, files_mini_debug(site->files), draft);
+}
+
+/* Only GNU ld for x86 writes tables for PLT stubs. */
+static bool compile_plt_stub(const Site *site, RuleDraft *draft)
+{
+    const Image *image = files_any(site->files);
+    const Section *section = plt_section_at(image, site->address);
+    if (!section)
+        return false;
+    const uint64_t offset = site->address - section->header.sh_addr;
+    int32_t pushed_words = 0;
+    if (site->cpu->link == NO_REGISTER && strcmp(section->name, ".plt") == 0)
+        pushed_words = offset < X86_LAZY_STUB_SIZE
+                           ? 1 + (offset >= X86_FIRST_PUSH_END)
+                           : offset % X86_LAZY_STUB_SIZE >= X86_LAZY_PUSH_END;
+    compile_function_start(site->cpu, pushed_words, draft);
+    return true;
+}
+
+/* Where programs and threads begin, in the run-times whose tables do not say so. */
+static bool is_outermost(const Site *site, const Symbol *symbol)
+{
+    static const char *const names[] = {
+        "_start",         "_start_c",       "_dl_start_user",
+        "__start_thread", "thread_start",   "runtime.goexit",
+        "runtime.mstart", "runtime.rt0_go", NULL,
+    };
+    if (symbol->name) {
+        const char *abi = g_strrstr(symbol->name, ".abi0");
+        g_autofree char *name =
+            g_strndup(symbol->name, abi ? (gsize)(abi - symbol->name) : strlen(symbol->name));
+        return g_strv_contains(names, name);
+    }
+    const uint64_t entry = files_any(site->files)->header.e_entry & site->cpu->code_bits;
+    return entry && site->address - entry < ENTRY_CODE_SIZE;
+}
+
+static Symbol symbol_at(const Site *site)
+{
+    Symbol symbol;
+    return files_find_symbol(site->files, site->address, &symbol) ? symbol : (Symbol){0};
+}
+
+/* A thread's first function is called by clone, which is thus outermost wherever it is a caller. */
+static bool is_clone(const Symbol *symbol)
+{
+    return symbol->name &&
+           g_pattern_match_simple("clone*", symbol->name + strspn(symbol->name, "_")) &&
+           strlen(symbol->name) <= strlen("__clone3");
+}
+
+static void compile_without_cfi(const Site *site, RuleDraft *draft)
+{
+    const Symbol symbol = symbol_at(site);
+    const Image *code = files_code(site->files);
+    uint64_t entry_start = 0;
+    const bool has_entry = code && exidx_compile(code, site->address, draft, &entry_start);
+    if (is_outermost(site, &symbol) && (symbol.name || !has_entry))
+        draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
+    else if ((symbol.name && symbol.start == site->address) ||
+             (has_entry && entry_start == site->address))
+        compile_function_start(site->cpu, 0, draft);
+    else if (!has_entry)
+        draft->rule = (UnwindRule){.kind = is_clone(&symbol) ? RULE_THREAD_START
+                                           : code            ? RULE_NO_TABLES
+                                                             : RULE_NO_BINARY};
+}
+
+static void compile(BinaryFiles *files, BinaryKind kind, uint64_t offset, RuleDraft *draft)
+{
+    Site site = {.files = files};
+    if (!files_address(files, offset, &site.address)) {
+        const bool is_missing = (kind == BINARY_FILE || kind == BINARY_VDSO) && !files_code(files);
+        draft->rule = (UnwindRule){.kind = is_missing ? RULE_NO_BINARY : RULE_NO_TABLES};
+        return;
+    }
+    site.cpu = cpu_for(files_any(files)->arch, false);
+    if (!site.cpu) {
+        draft->rule = (UnwindRule){.kind = RULE_UNUSABLE};
+        return;
+    }
+    if (compile_signal_return(&site, draft))
+        return;
+    if (!compile_cfi(&site, draft)) {
+        if (!compile_plt_stub(&site, draft))
+            compile_without_cfi(&site, draft);
+    } else if (files_any(files)->is_go) {
+        const Symbol symbol = symbol_at(&site);
+        if (symbol.name && is_outermost(&site, &symbol))
+            draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
+    }
+}
+
+const UnwindRule *unwind_rules_find(UnwindRules *rules, Binary *binary, uint64_t offset)
+{
+    RuleDraft draft;
+    compile(binary_lock_files(binary), binary_key(binary)->kind, offset, &draft);
+    binary_unlock_files(binary);
+    g_autoptr(GBytes) bytes = rule_finish(&draft);
+    g_mutex_lock(&rules->lock);
+    GBytes *kept = g_hash_table_lookup(rules->distinct, bytes);
+    if (!kept) {
+        kept = g_bytes_ref(bytes);
+        g_hash_table_add(rules->distinct, kept);
+    }
+    g_mutex_unlock(&rules->lock);
+    return g_bytes_get_data(kept, NULL);
+}
