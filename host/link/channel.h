@@ -9,7 +9,8 @@
 #include "host/link/link.h"
 
 enum {
-    EXIT_STATUS_UNKNOWN = -1
+    EXIT_STATUS_UNKNOWN = -1,
+    EXIT_STATUS_SIGNAL_BASE = 128
 };
 
 /* The user's reference, which channel_free drops. */

@@ -3,6 +3,7 @@
 #include "host/link/backend.h"
 #include "host/link/channel.h"
 #include "host/link/command.h"
+#include "host/link/ssh/ssh.h"
 
 enum {
     UPLOAD_BASE_SECONDS = 30,
@@ -15,8 +16,9 @@ Link *link_open(const LinkTarget *target, const Console *console, GError **error
         return command_link_local();
     if (target->via)
         return command_link_via(target->via, error);
-    (void)console;
-    error_set(error, STATUS_NO_DEVICE, "this build reaches only --local and --via");
+    if (target->ssh)
+        return ssh_link_open(target->ssh, target->ssh_options, console, error);
+    error_set(error, STATUS_NO_DEVICE, "this build reaches only --local, --via and --ssh");
     return NULL;
 }
 

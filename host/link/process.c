@@ -20,7 +20,6 @@ enum {
     CHECK_INTERVAL_MS = 20,
     BANNER_LIMIT = 1 << 20,
     STDERR_READ_SIZE = 64 << 10, /* all that a pipe holds */
-    SIGNAL_STATUS_BASE = 128,
 };
 
 typedef struct {
@@ -48,7 +47,7 @@ static bool child_has_exited(const Child *child, int *status)
     if (waitid(P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
         return true;
     if (info.si_pid != 0)
-        *status = info.si_status + (info.si_code == CLD_EXITED ? 0 : SIGNAL_STATUS_BASE);
+        *status = info.si_status + (info.si_code == CLD_EXITED ? 0 : EXIT_STATUS_SIGNAL_BASE);
     return info.si_pid != 0;
 }
 

@@ -1,5 +1,3 @@
-$(BUILD)/tests/tools/link_driver: $(BUILD)/tests/tools/link_driver.o \
-		$(BUILD)/host/cli/terminal.o $(BUILD)/libdevprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HOST_LDLIBS)
-
--include $(BUILD)/tests/tools/link_driver.d
+# The driver prompts as devprof does. The library comes again after the object that needs it.
+$(BUILD)/tests/tools/link_driver: $(BUILD)/host/cli/terminal.o
+$(BUILD)/tests/tools/link_driver: HOST_LDLIBS := $(BUILD)/libdevprof.a $(HOST_LDLIBS)
