@@ -1,5 +1,6 @@
 #include "host/link/link.h"
 
+#include "host/link/adb/adb.h"
 #include "host/link/backend.h"
 #include "host/link/channel.h"
 #include "host/link/command.h"
@@ -18,8 +19,7 @@ Link *link_open(const LinkTarget *target, const Console *console, GError **error
         return command_link_via(target->via, error);
     if (target->ssh)
         return ssh_link_open(target->ssh, target->ssh_options, console, error);
-    error_set(error, STATUS_NO_DEVICE, "this build reaches only --local, --via and --ssh");
-    return NULL;
+    return adb_link_open(target->serial, console, error);
 }
 
 void link_free(Link *link)
