@@ -126,7 +126,7 @@ static bool ends_alike(const Kallsyms *kallsyms, const BinaryKey *mapping, bool 
 {
     const uint64_t text_end = kallsyms_address_of(kallsyms, "_etext");
     const uint64_t end = mapping->start + mapping->length;
-    if (!text_end || end == text_end)
+    if (end == text_end)
         return true;
     return !is_our_recording &&
            (mapping->length == 0 || end == kallsyms_address_of(kallsyms, "_edata") ||
@@ -154,6 +154,8 @@ static char *find_fault(const KernelNames *names, const Kallsyms *kallsyms, Trus
         return g_strdup_printf("is from another boot or build: it has %s at 0x%" PRIx64
                                ", and the recording at 0x%" PRIx64,
                                mapping->reference_symbol, reference, mapping->pgoff);
+    if (trust != TRUST_RECORDER && !kallsyms_address_of(kallsyms, "_etext"))
+        return g_strdup("lacks _etext, so it is cut short");
     if (trust != TRUST_RECORDER &&
         !ends_alike(kallsyms, mapping, names->places->origin.recording_id))
         return g_strdup_printf("is from another build: its code ends at 0x%" PRIx64
