@@ -4,8 +4,8 @@ Boards and the phones' guest differ only in what they add to the file system and
 """
 import os
 import shlex
-import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -89,6 +89,9 @@ class Guest(Shell):
                                      debian.packages(KERNELS[debian_arch], debian_arch))
         # Under /tmp, because a control socket's path must be short and $LAB_SH free of spaces.
         self.folder = Path(tempfile.mkdtemp(prefix="devprof-lab-", dir="/tmp"))
+        # Its input ends when this process does, even by SIGKILL.
+        self._janitor = subprocess.Popen(["sh", "-c", 'read -r _; rm -rf "$0"', self.folder],
+                                         stdin=subprocess.PIPE, start_new_session=True)
         self.endpoint = Endpoint(self.folder)
         self._host_key = convert_for_dropbear(self.endpoint.host_keys[0])
         (self.folder / "config").write_text("\n".join([
@@ -108,7 +111,7 @@ class Guest(Shell):
     def __exit__(self, *_):
         self.power_cut()
         self.endpoint.close()
-        shutil.rmtree(self.folder)
+        self._janitor.communicate()
 
     def command(self, line, user="root"):
         return [*self.ssh, f"{user}@lab", line]

@@ -40,6 +40,12 @@ class ReservedPort:
         self._socket.bind(("127.0.0.1", 0))
         self.number = self._socket.getsockname()[1]
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
     def close(self):
         self._socket.close()
 
