@@ -5,7 +5,8 @@ scripts_of = $(if $(FILES),$(shell awk 'FNR == 1 { if (/^\x23!.*$(1)/) print FIL
 LINT_C = $(filter %.c %.h %.cc %.cpp,$(FILES))
 LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call scripts_of,sh$$))
 LINT_PYTHON = $(sort $(filter %.py,$(FILES)) $(call scripts_of,python))
-TIDY_WARNINGS := -Wall -Wextra -Wno-missing-field-initializers -Wno-unknown-attributes
+# clang takes a variable that exists only for its cleanup for unused; gcc finds the real ones.
+TIDY_WARNINGS := -Wall -Wextra -Wno-missing-field-initializers -Wno-unknown-attributes -Wno-unused-variable
 
 .PHONY: lint lint-checks lint-generated lint-format lint-includes lint-shell lint-python
 lint:
