@@ -2,10 +2,6 @@
 
 #include <sys/stat.h>
 
-enum {
-    MAX_HEX_DIGITS = 16,
-};
-
 static GBytes *read_bytes(const char *path, GError **error)
 {
     struct stat status;
@@ -71,44 +67,4 @@ Cursor textfile_cursor(GBytes *text)
     gsize size = 0;
     const void *data = g_bytes_get_data(text, &size);
     return cursor_over(data, size);
-}
-
-/* Eight digits at once, since a kallsyms holds two million of them. */
-static inline bool take_eight_digits(Cursor *line, uint64_t *value)
-{
-    const uint64_t each = 0x0101010101010101U;
-    uint64_t text;
-    if (cursor_left(line) < sizeof text)
-        return false;
-    memcpy(&text, line->at, sizeof text);
-    uint64_t digits = (text & 0x0f * each) + 9 * (text >> 6 & each);
-    const uint64_t letters = (digits + 6 * each) >> 4 & each;
-    const uint64_t written_back = digits + '0' * each + ('a' - '0' - 10) * letters;
-    if (written_back != text || digits & 0xf0 * each)
-        return false;
-    digits = (digits << 4 | digits >> 8) & 0x00ff00ff00ff00ffU;
-    digits = (digits << 8 | digits >> 16) & 0x0000ffff0000ffffU;
-    *value = *value << 32 | (uint32_t)(digits << 16 | digits >> 32);
-    line->at += sizeof text;
-    return true;
-}
-
-uint64_t textfile_take_hex(Cursor *line)
-{
-    Cursor rest = *line;
-    textfile_skip_spaces(&rest);
-    if (cursor_left(&rest) > 2 && rest.at[0] == '0' && (rest.at[1] == 'x' || rest.at[1] == 'X'))
-        rest.at += 2;
-    const uint8_t *start = rest.at;
-    uint64_t value = 0;
-    if (take_eight_digits(&rest, &value))
-        take_eight_digits(&rest, &value);
-    while (rest.at < rest.end && g_ascii_isxdigit(*rest.at))
-        value = value << 4 | (uint64_t)g_ascii_xdigit_value((char)*rest.at++);
-    if (rest.at == start || rest.at - start > MAX_HEX_DIGITS || !cursor_left(&rest) ||
-        !textfile_is_space(*rest.at))
-        cursor_fail(&rest);
-    textfile_skip_spaces(&rest);
-    *line = rest;
-    return value;
 }

@@ -15,7 +15,7 @@ bool kallsyms_has_symbols(const Kallsyms *kallsyms);
 bool kallsyms_has_addresses(const Kallsyms *kallsyms);
 
 /* The address of a function or marker of the kernel proper, or zero. */
-uint64_t kallsyms_address_of(const Kallsyms *kallsyms, const char *name);
+uint64_t kallsyms_address_of(Kallsyms *kallsyms, const char *name);
 
 bool kallsyms_find(Kallsyms *kallsyms, uint64_t address, Symbol *symbol);
 

@@ -122,7 +122,7 @@ static void list_sources(KernelNames *names)
 }
 
 /* Recorders end the mapping at _etext or _edata, or else let it run far beyond the kernel. */
-static bool ends_alike(const Kallsyms *kallsyms, const BinaryKey *mapping, bool is_our_recording)
+static bool ends_alike(Kallsyms *kallsyms, const BinaryKey *mapping, bool is_our_recording)
 {
     const uint64_t text_end = kallsyms_address_of(kallsyms, "_etext");
     const uint64_t end = mapping->start + mapping->length;
@@ -134,7 +134,7 @@ static bool ends_alike(const Kallsyms *kallsyms, const BinaryKey *mapping, bool 
 }
 
 /* What is wrong with it, to follow its name; NULL if nothing is. For g_free. */
-static char *find_fault(const KernelNames *names, const Kallsyms *kallsyms, Trust trust)
+static char *find_fault(const KernelNames *names, Kallsyms *kallsyms, Trust trust)
 {
     const BinaryKey *mapping = names->mapping;
     if (!kallsyms_has_symbols(kallsyms))

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "host/object/demangle.h"
+#include "host/object/sorted.h"
 #include "proto/intmap.h"
 
 enum {
@@ -44,14 +45,7 @@ static int compare_ranges(const void *a, const void *b)
 /* Of several that start together, as copies of one inline function do, the first counts. */
 static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
 {
-    guint low = 0;
-    for (guint high = ranges->len; low < high;) {
-        const guint middle = low + (high - low) / 2;
-        if (g_array_index(ranges, Range, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = sorted_rank(ranges->data, ranges->len, sizeof(Range), address);
     Range *found = NULL;
     for (unsigned misses = 0; low > 0 && misses < MAX_OVERLAPS; low--) {
         Range *range = &g_array_index(ranges, Range, low - 1);

@@ -1,6 +1,7 @@
 #include "host/object/symbols.h"
 
 #include "host/object/demangle.h"
+#include "host/object/sorted.h"
 
 enum {
     RADIX_BITS = 11,
@@ -69,15 +70,7 @@ void symbols_sort(SymbolTable *table)
 size_t symbols_rank(SymbolTable *table, uint64_t address)
 {
     symbols_sort(table);
-    size_t low = 0;
-    for (size_t high = table->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (table->entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return sorted_rank(table->entries, table->count, sizeof *table->entries, address);
 }
 
 const char *symbols_name(SymbolTable *table, size_t index)
