@@ -9,7 +9,7 @@ from support.process import run
 
 @functools.cache
 def may_profile():
-    return run(["perf", "record", "-e", "cpu-clock:u", "-N", "-o", "-", "true"],
+    return run(["perf", "record", "-e", "cpu-clock:u", "-g", "-N", "-o", "-", "true"],
                status=None).returncode == 0
 
 
