@@ -1,5 +1,6 @@
 #include "host/object/plt.h"
 
+#include "host/object/arm_immediate.h"
 #include "host/object/demangle.h"
 
 enum {
@@ -74,13 +75,6 @@ static bool decode_arm64(Cursor code, PltStub *stub)
         cursor_u32(&code);
     stub->size = (uint64_t)(code.at - start);
     return !code.failed;
-}
-
-static uint32_t arm_immediate(uint32_t instruction)
-{
-    const uint32_t value = instruction & 0xff;
-    const uint32_t rotation = (instruction >> 8 & 0xf) * 2;
-    return value >> rotation | value << (-rotation & 31);
 }
 
 /* add ip, pc, #a; add ip, ip, #b (once or twice); ldr pc, [ip, #c]! */

@@ -1,14 +1,12 @@
 #include "host/unwind/exidx.h"
 
+#include "host/unwind/arm_code.h"
+
 enum {
-    WORD_SIZE = 4,
     ENTRY_SIZE = 8,
     CANNOT_UNWIND = 1,
     MAX_PROGRAM_SIZE = 64,
     MAX_FRAME_SIZE = 1 << 28,
-    SP = 13,
-    LR = 14,
-    PC = 15,
 };
 
 #define IS_COMPACT(word) ((word) >> 31)
@@ -60,10 +58,10 @@ static bool read_program(Cursor words, Program *program)
         more_words = word >> 16 & 0xff;
         append_bytes(program, word, 2);
     }
-    if (more_words >= MAX_PROGRAM_SIZE / WORD_SIZE)
+    if (more_words >= MAX_PROGRAM_SIZE / ARM_WORD_SIZE)
         return false;
     while (more_words-- > 0)
-        append_bytes(program, cursor_u32(&words), WORD_SIZE);
+        append_bytes(program, cursor_u32(&words), ARM_WORD_SIZE);
     return !words.failed;
 }
 
@@ -71,11 +69,11 @@ static void pop_registers(Unwinder *unwinder, unsigned mask)
 {
     unwinder->failed |= mask == 0;
     unwinder->has_popped = true;
-    unwinder->has_popped_pc |= mask >> PC & 1;
-    for (unsigned number = 0; number <= PC; number++) {
+    unwinder->has_popped_pc |= mask >> ARM_PC & 1;
+    for (unsigned number = 0; number <= ARM_PC; number++) {
         if (mask >> number & 1) {
             rule_set_saved(unwinder->draft, number, unwinder->offset);
-            unwinder->offset += WORD_SIZE;
+            unwinder->offset += ARM_WORD_SIZE;
         }
     }
 }
@@ -83,7 +81,7 @@ static void pop_registers(Unwinder *unwinder, unsigned mask)
 static void set_base(Unwinder *unwinder, unsigned number)
 {
     /* After a pop, the rule would need two bases. Compilers never write that. */
-    unwinder->failed |= unwinder->has_popped || number == SP || number == PC;
+    unwinder->failed |= unwinder->has_popped || number == ARM_SP || number == ARM_PC;
     unwinder->base = number;
     unwinder->offset = 0;
 }
@@ -93,9 +91,9 @@ static int32_t vector_size(uint8_t opcode, Cursor *program)
 {
     switch (opcode) {
     case 0xb3:
-        return (cursor_u8(program) % 16 + 1) * 8 + WORD_SIZE;
+        return (cursor_u8(program) % 16 + 1) * 8 + ARM_WORD_SIZE;
     case 0xb8 ... 0xbf:
-        return (opcode % 8 + 1) * 8 + WORD_SIZE;
+        return (opcode % 8 + 1) * 8 + ARM_WORD_SIZE;
     case 0xc6:
     case 0xc8:
     case 0xc9:
@@ -112,10 +110,10 @@ static void execute(Unwinder *unwinder, uint8_t opcode, Cursor *program)
 {
     switch (opcode) {
     case 0x00 ... 0x3f:
-        unwinder->offset += (opcode + 1) * WORD_SIZE;
+        unwinder->offset += (opcode + 1) * ARM_WORD_SIZE;
         break;
     case 0x40 ... 0x7f:
-        unwinder->offset -= (opcode - 0x40 + 1) * WORD_SIZE;
+        unwinder->offset -= (opcode - 0x40 + 1) * ARM_WORD_SIZE;
         break;
     case 0x80 ... 0x8f: /* any of r4 to r15 */
         pop_registers(unwinder, ((opcode & 0xfU) << 8 | cursor_u8(program)) << 4);
@@ -124,7 +122,7 @@ static void execute(Unwinder *unwinder, uint8_t opcode, Cursor *program)
         set_base(unwinder, opcode & 0xfU);
         break;
     case 0xa0 ... 0xaf: /* r4 and up, and perhaps lr */
-        pop_registers(unwinder, ((2U << (opcode & 7)) - 1) << 4 | (opcode & 8 ? 1U << LR : 0));
+        pop_registers(unwinder, ((2U << (opcode & 7)) - 1) << 4 | (opcode & 8 ? 1U << ARM_LR : 0));
         break;
     case 0xb0: /* the end */
         cursor_take(program, cursor_left(program));
@@ -134,7 +132,7 @@ static void execute(Unwinder *unwinder, uint8_t opcode, Cursor *program)
         break;
     case 0xb2: {
         const uint64_t words = cursor_varint(program);
-        unwinder->offset += 0x204 + (int32_t)MIN(words, MAX_FRAME_SIZE) * WORD_SIZE;
+        unwinder->offset += 0x204 + (int32_t)MIN(words, MAX_FRAME_SIZE) * ARM_WORD_SIZE;
         break;
     }
     default: {
@@ -148,20 +146,20 @@ static void execute(Unwinder *unwinder, uint8_t opcode, Cursor *program)
 
 static bool run(const Program *program, RuleDraft *draft)
 {
-    Unwinder unwinder = {.draft = draft, .base = SP};
-    rule_start(draft, SP, 0, LR);
+    Unwinder unwinder = {.draft = draft, .base = ARM_SP};
+    rule_start(draft, ARM_SP, 0, ARM_LR);
     Cursor rest = cursor_over(program->bytes, program->size);
     while (cursor_left(&rest) && !unwinder.failed)
         execute(&unwinder, cursor_u8(&rest), &rest);
     draft->rule.cfa.base = (uint8_t)unwinder.base;
     draft->rule.cfa.offset = unwinder.offset;
-    draft->rule.return_register = unwinder.has_popped_pc ? PC : LR;
+    draft->rule.return_register = unwinder.has_popped_pc ? ARM_PC : ARM_LR;
     for (size_t i = 0; i < draft->rule.value_count; i++)
         draft->values[i].offset -= unwinder.offset;
     return !unwinder.failed && !rest.failed;
 }
 
-bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft, uint64_t *start)
+bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft)
 {
     const GElf_Phdr *segment = image_segment(image, PT_ARM_EXIDX);
     if (image->arch != ARCH_ARM || !segment)
@@ -180,9 +178,8 @@ bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft, uint6
     if (low == 0)
         return false;
     const size_t entry = (low - 1) * ENTRY_SIZE;
-    *start = resolve(segment->p_vaddr + entry, word_at(table, entry)) & ~1U;
-    const uint64_t place = segment->p_vaddr + entry + WORD_SIZE;
-    const uint32_t word = word_at(table, entry + WORD_SIZE);
+    const uint64_t place = segment->p_vaddr + entry + ARM_WORD_SIZE;
+    const uint32_t word = word_at(table, entry + ARM_WORD_SIZE);
     Program program = {0};
     return word != CANNOT_UNWIND &&
            read_program(image_bytes_at(image, IS_COMPACT(word) ? place : resolve(place, word)),

@@ -5,6 +5,5 @@
 #include "host/object/image.h"
 #include "host/unwind/rule.h"
 
-/* False if no usable entry covers `address`. `start` becomes the first address of the entry, which
- * is that of a function, though the linker merges equal entries of neighbours. */
-bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft, uint64_t *start);
+/* False if no usable entry covers `address`. */
+bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft);

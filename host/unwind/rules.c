@@ -1,6 +1,7 @@
 /* Chooses the source of the rule for an address, and keeps one copy of each distinct rule. */
 #include "host/object/files.h"
 #include "host/object/plt.h"
+#include "host/unwind/arm_leaf.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/exidx.h"
 
@@ -138,26 +139,35 @@ static Symbol symbol_at(const Site *site)
 /* A thread's first function is called by clone, which is thus outermost wherever it is a caller. */
 static bool is_clone(const Symbol *symbol)
 {
-    return symbol->name &&
-           g_pattern_match_simple("clone*", symbol->name + strspn(symbol->name, "_")) &&
-           strlen(symbol->name) <= strlen("__clone3");
+    static const char *const names[] = {"clone", "__clone", "clone3", "__clone3", NULL};
+    return symbol->name && g_strv_contains(names, symbol->name);
+}
+
+static bool compile_arm(const Site *site, RuleDraft *draft)
+{
+    const Image *code = files_code(site->files);
+    if (!code || code->arch != ARCH_ARM)
+        return false;
+    /* A return address less one is odd. */
+    return (site->address % 2 == 0 && arm_leaf_compile(code, site->address, draft)) ||
+           exidx_compile(code, site->address, draft);
 }
 
 static void compile_without_cfi(const Site *site, RuleDraft *draft)
 {
     const Symbol symbol = symbol_at(site);
-    const Image *code = files_code(site->files);
-    uint64_t entry_start = 0;
-    const bool has_entry = code && exidx_compile(code, site->address, draft, &entry_start);
-    if (is_outermost(site, &symbol) && (symbol.name || !has_entry))
+    const bool is_first = is_outermost(site, &symbol);
+    if (!(is_first && symbol.name) && compile_arm(site, draft))
+        return;
+    if (is_first)
         draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
-    else if ((symbol.name && symbol.start == site->address) ||
-             (has_entry && entry_start == site->address))
+    else if (symbol.name && symbol.start == site->address && !strstr(symbol.name, ".cold"))
         compile_function_start(site->cpu, 0, draft);
-    else if (!has_entry)
-        draft->rule = (UnwindRule){.kind = is_clone(&symbol) ? RULE_THREAD_START
-                                           : code            ? RULE_NO_TABLES
-                                                             : RULE_NO_BINARY};
+    else if (is_clone(&symbol))
+        draft->rule = (UnwindRule){.kind = RULE_THREAD_START};
+    else
+        draft->rule =
+            (UnwindRule){.kind = files_code(site->files) ? RULE_NO_TABLES : RULE_NO_BINARY};
 }
 
 static void compile(BinaryFiles *files, BinaryKind kind, uint64_t offset, RuleDraft *draft)

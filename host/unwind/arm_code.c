@@ -1,0 +1,188 @@
+#include "host/unwind/arm_code.h"
+
+#include "host/object/arm_immediate.h"
+
+enum {
+    MODE_WINDOW = 12, /* words */
+    CONDITION_ALWAYS = 0xe,
+    ARM_PC_BIAS = 8,
+    THUMB_PC_BIAS = 4,
+    FIRST_WIDE_THUMB = 0xe800,
+};
+
+#define MATCHES(code, mask, pattern) (((code) & (mask)) == (pattern))
+#define STOP ((ArmInstruction){.flow = ARM_STOP})
+#define GO_ON ((ArmInstruction){.flow = ARM_GO_ON})
+
+bool arm_code_is_thumb(const Image *image, uint64_t address)
+{
+    if (address % ARM_WORD_SIZE)
+        return true;
+    Cursor code = image_bytes_at(image, address - (uint64_t)MODE_WINDOW / 3 * ARM_WORD_SIZE);
+    unsigned unconditional = 0;
+    for (unsigned i = 0; i < MODE_WINDOW; i++)
+        unconditional += cursor_u32(&code) >> 28 == CONDITION_ALWAYS;
+    return unconditional < MODE_WINDOW / 2;
+}
+
+static int32_t sign_extend(uint32_t value, unsigned bits)
+{
+    return (int32_t)(value << (32 - bits)) >> (32 - bits);
+}
+
+static ArmInstruction move_sp(uint32_t bytes, bool is_up)
+{
+    return (ArmInstruction){.sp_change = (int32_t)(is_up ? bytes : -bytes)};
+}
+
+static ArmInstruction push(unsigned registers)
+{
+    return move_sp((uint32_t)__builtin_popcount(registers) * ARM_WORD_SIZE, false);
+}
+
+static ArmInstruction pop(unsigned registers)
+{
+    return (ArmInstruction){.sp_change = -push(registers).sp_change, .popped = registers};
+}
+
+static ArmInstruction jump(int32_t distance)
+{
+    return (ArmInstruction){.flow = ARM_JUMP, .distance = distance};
+}
+
+static ArmInstruction copy_sp(unsigned target, uint32_t distance)
+{
+    return (ArmInstruction){.flow = ARM_COPY_SP, .other = target, .distance = (int32_t)distance};
+}
+
+static ArmInstruction decode_narrow(uint32_t code)
+{
+    const unsigned extra = code >> 8 & 1;
+    if (MATCHES(code, 0xfe00, 0xb400))
+        return push((code & 0xff) | extra << ARM_LR);
+    if (MATCHES(code, 0xfe00, 0xbc00))
+        return pop((code & 0xff) | extra << ARM_PC);
+    if (MATCHES(code, 0xff00, 0xb000)) /* add or sub sp, #n */
+        return move_sp((code & 0x7f) * ARM_WORD_SIZE, !(code & 0x80));
+    if (MATCHES(code, 0xf800, 0xe000)) /* b */
+        return jump(THUMB_PC_BIAS + sign_extend(code << 1, 12));
+    if (MATCHES(code, 0xf800, 0xa800)) /* add rN, sp, #n */
+        return copy_sp(code >> 8 & 7, (code & 0xff) * ARM_WORD_SIZE);
+    if (MATCHES(code, 0xfff8, 0x4668)) /* mov rN, sp */
+        return copy_sp(code & 7, 0);
+    if (MATCHES(code, 0xff87, 0x4685)) /* mov sp, rN */
+        return (ArmInstruction){.flow = ARM_RESTORE_SP, .other = code >> 3 & 0xf};
+    if (code == 0x4770) /* bx lr */
+        return (ArmInstruction){.flow = ARM_RETURN};
+    /* bx, blx; add or mov to sp or pc; udf */
+    return MATCHES(code, 0xff00, 0x4700) || MATCHES(code, 0xfd85, 0x4485) ||
+                   MATCHES(code, 0xff00, 0xde00)
+               ? STOP
+               : GO_ON;
+}
+
+static uint32_t thumb_immediate(uint32_t code, bool is_rotated)
+{
+    const uint32_t field = (code >> 26 & 1) << 11 | (code >> 12 & 7) << 8 | (code & 0xff);
+    return is_rotated && field >> 10 ? (0x80 | (field & 0x7f)) << (32 - (field >> 7)) : field;
+}
+
+static int32_t thumb_branch_distance(uint32_t code)
+{
+    const uint32_t sign = code >> 26 & 1;
+    const uint32_t high = sign << 2 | (~(code >> 13 ^ sign) & 1) << 1 | (~(code >> 11 ^ sign) & 1);
+    return THUMB_PC_BIAS +
+           sign_extend(high << 22 | (code >> 16 & 0x3ff) << 12 | (code & 0x7ff) << 1, 25);
+}
+
+static bool is_special(unsigned number)
+{
+    return number >= ARM_SP;
+}
+
+/* These are alike in both modes. Returns false for the others. */
+static bool decode_shared(uint32_t code, ArmInstruction *instruction)
+{
+    if (MATCHES(code, 0x0fbf0e00, 0x0d2d0a00) || MATCHES(code, 0x0fbf0e00, 0x0cbd0a00))
+        *instruction = move_sp((code & 0xff) * ARM_WORD_SIZE, code >> 23 & 1); /* vpush, vpop */
+    else if (MATCHES(code, 0x0fff0000, 0x092d0000))
+        *instruction = push(code & 0xffff);
+    else if (MATCHES(code, 0x0fff0000, 0x08bd0000))
+        *instruction = pop(code & 0xffff);
+    else
+        return false;
+    return true;
+}
+
+/* `code` has the first halfword on top. */
+static ArmInstruction decode_wide(uint32_t code)
+{
+    ArmInstruction shared;
+    const unsigned loaded = code >> 12 & 0xf;
+    if (code >> 28 == CONDITION_ALWAYS && decode_shared(code, &shared))
+        return shared;
+    if (MATCHES(code, 0xffff0f00, 0xf84d0d00)) /* str rN, [sp, #-n]! */
+        return move_sp(code & 0xff, false);
+    if (MATCHES(code, 0xffff0f00, 0xf85d0b00)) /* ldr rN, [sp], #n */
+        return (ArmInstruction){.sp_change = (int32_t)(code & 0xff), .popped = 1U << loaded};
+    if (MATCHES(code, 0xfbef8f00, 0xf10d0d00) || MATCHES(code, 0xfbef8f00, 0xf1ad0d00) ||
+        MATCHES(code, 0xfbff8f00, 0xf20d0d00) || MATCHES(code, 0xfbff8f00, 0xf2ad0d00))
+        return move_sp(thumb_immediate(code, !(code >> 25 & 1)), !(code >> 23 & 1)); /* add, sub */
+    if (MATCHES(code, 0xf800d000, 0xf0009000))                                       /* b.w */
+        return jump(thumb_branch_distance(code));
+    const bool is_call = MATCHES(code, 0xf800c000, 0xf000c000);
+    const bool is_table_branch = MATCHES(code, 0xfff0ffe0, 0xe8d0f000);
+    const bool computes_sp =
+        MATCHES(code, 0xf8008f00, 0xf0000d00) || MATCHES(code, 0xfe000f00, 0xea000d00);
+    const bool updates_sp_base = MATCHES(code, 0xfe2f0000, 0xe82d0000);
+    const bool loads_special = MATCHES(code, 0xff700000, 0xf8500000) && is_special(loaded);
+    return is_call || is_table_branch || computes_sp || updates_sp_base || loads_special ? STOP
+                                                                                         : GO_ON;
+}
+
+static ArmInstruction decode_arm(uint32_t code)
+{
+    ArmInstruction shared;
+    const unsigned target = code >> 12 & 0xf;
+    if (code >> 28 > CONDITION_ALWAYS) /* blx, or a vector instruction */
+        return MATCHES(code, 0x0e000000, 0x0a000000) ? STOP : GO_ON;
+    if (decode_shared(code, &shared))
+        return shared;
+    if (MATCHES(code, 0x0fff0000, 0x052d0000)) /* str rN, [sp, #-n]! */
+        return move_sp(code & 0xfff, false);
+    if (MATCHES(code, 0x0fff0000, 0x049d0000)) /* ldr rN, [sp], #n */
+        return (ArmInstruction){.sp_change = (int32_t)(code & 0xfff), .popped = 1U << target};
+    if (MATCHES(code, 0x0ffff000, 0x028dd000) || MATCHES(code, 0x0ffff000, 0x024dd000))
+        return move_sp(arm_immediate(code), code >> 23 & 1); /* add, sub */
+    if (MATCHES(code, 0x0ffff000, 0x028db000) || MATCHES(code, 0x0fffffff, 0x01a0b00d))
+        return copy_sp(target, code >> 25 & 1 ? arm_immediate(code) : 0); /* add, mov to fp */
+    if (MATCHES(code, 0x0fffffff, 0x012fff1e))                            /* bx lr */
+        return (ArmInstruction){.flow = ARM_RETURN};
+    if (MATCHES(code, 0x0f000000, 0x0a000000)) /* b */
+        return code >> 28 == CONDITION_ALWAYS ? jump(ARM_PC_BIAS + sign_extend(code << 2, 26))
+                                              : GO_ON;
+    const bool is_call = MATCHES(code, 0x0f000000, 0x0b000000);
+    const bool computes_sp_or_pc =
+        MATCHES(code, 0x0c000000, 0) && (target == ARM_SP || target == ARM_PC);
+    const bool updates_sp_base =
+        MATCHES(code, 0x0d2f0000, 0x012d0000) || MATCHES(code, 0x0f0f0090, 0x000d0090);
+    const bool loads_special = (MATCHES(code, 0x0c100000, 0x04100000) && is_special(target)) ||
+                               MATCHES(code, 0x0e108000, 0x08108000);
+    return is_call || computes_sp_or_pc || updates_sp_base || loads_special ? STOP : GO_ON;
+}
+
+ArmInstruction arm_code_decode(const Image *image, uint64_t address, bool is_thumb)
+{
+    Cursor code = image_bytes_at(image, address);
+    const uint8_t *start = code.at;
+    const uint32_t first = is_thumb ? cursor_u16(&code) : cursor_u32(&code);
+    ArmInstruction instruction;
+    if (!is_thumb)
+        instruction = decode_arm(first);
+    else if (first < FIRST_WIDE_THUMB)
+        instruction = decode_narrow(first);
+    else
+        instruction = decode_wide(first << 16 | cursor_u16(&code));
+    instruction.size = (unsigned)(code.at - start);
+    return code.failed ? STOP : instruction;
+}

@@ -1,0 +1,35 @@
+/* Just enough of ARM and Thumb instructions to follow the stack pointer through them. */
+#pragma once
+
+#include "host/object/image.h"
+
+enum {
+    ARM_SP = 13,
+    ARM_LR = 14,
+    ARM_PC = 15,
+    ARM_WORD_SIZE = 4,
+};
+
+typedef enum {
+    ARM_GO_ON,      /* also a conditional branch: either way finds the stack the same */
+    ARM_JUMP,       /* by `distance` from this instruction */
+    ARM_RETURN,     /* to lr */
+    ARM_COPY_SP,    /* register `other` becomes sp plus `distance` */
+    ARM_RESTORE_SP, /* sp becomes register `other` */
+    ARM_STOP,       /* a call, or a change of sp, lr or pc that cannot be followed */
+} ArmFlow;
+
+typedef struct {
+    ArmFlow flow;
+    unsigned size;
+    int32_t distance;
+    unsigned other;
+    int32_t sp_change;
+    unsigned popped; /* a bit for each register loaded from the old sp upwards */
+} ArmInstruction;
+
+/* Samples do not hold the mode. Nearly every ARM instruction starts with the condition "always",
+ * and few words of Thumb code look like that. */
+bool arm_code_is_thumb(const Image *image, uint64_t address);
+
+ArmInstruction arm_code_decode(const Image *image, uint64_t address, bool is_thumb);
