@@ -1,0 +1,198 @@
+#include "host/analyze/builder.h"
+
+#include "host/analyze/namer.h"
+
+/* From one sampler's indexes to the namer's and the profile's: each plus one, or zero until known.
+ */
+typedef struct {
+    const Sampler *sampler;
+    uint32_t *requests;
+    uint32_t *stacks;
+    uint32_t *threads;
+} Translation;
+
+typedef struct {
+    Profile *profile;
+    const Machine *machine;
+    Namer *namer;
+    uint32_t *events;  /* the profile's, for each of the file's */
+    uint32_t *pending; /* stacks on the way to the current one that are not translated yet */
+} Builder;
+
+static ProfileEvent describe_event(const PerfFile *file, uint32_t index)
+{
+    const struct perf_event_attr *attr = &file->events[index].attr;
+    const bool is_clock =
+        attr->type == PERF_TYPE_SOFTWARE &&
+        (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    ProfileEvent event = {
+        .name = file->events[index].name,
+        .unit = is_clock ? UNIT_RUNNING_NS : UNIT_COUNT,
+        .has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
+        .is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT,
+    };
+    if ((int)index == file->off_cpu_event)
+        event = (ProfileEvent){"off-cpu", UNIT_BLOCKED_NS, .has_stacks = event.has_stacks};
+    return event;
+}
+
+static Translation start_translation(Namer *namer, const Sampler *sampler)
+{
+    const Translation translation = {sampler, g_new0(uint32_t, sampler->walker.locations.count),
+                                     g_new0(uint32_t, sampler->stacks.count),
+                                     g_new0(uint32_t, sampler->threads.count)};
+    translation.stacks[PROFILE_ROOT] = PROFILE_ROOT + 1;
+    for (uint32_t i = PROFILE_ROOT + 1; i < sampler->stacks.count; i++) {
+        const uint32_t location = sampler->stacks.at[i].frame;
+        if (!translation.requests[location])
+            translation.requests[location] =
+                namer_request(namer, &sampler->walker.locations.at[location]) + 1;
+    }
+    return translation;
+}
+
+static void translation_clear(void *data)
+{
+    Translation *translation = data;
+    g_free(translation->requests);
+    g_free(translation->stacks);
+    g_free(translation->threads);
+}
+
+static uint32_t translate_stack(Builder *builder, Translation *translation, uint32_t stack)
+{
+    const ProfileStack *stacks = translation->sampler->stacks.at;
+    uint32_t pending = 0;
+    for (; !translation->stacks[stack]; stack = stacks[stack].caller)
+        builder->pending[pending++] = stack;
+    uint32_t result = translation->stacks[stack] - 1;
+    while (pending) {
+        stack = builder->pending[--pending];
+        result = namer_push(builder->namer, result, translation->requests[stacks[stack].frame] - 1);
+        translation->stacks[stack] = result + 1;
+    }
+    return result;
+}
+
+static uint32_t translate_thread(Builder *builder, Translation *translation, uint32_t index)
+{
+    if (!translation->threads[index]) {
+        ProfileThread thread = translation->sampler->threads.at[index];
+        g_autofree char *number = thread.comm ? NULL : g_strdup_printf(":%d", thread.tid);
+        if (number)
+            thread.comm = builder->machine->file->tool == TOOL_SIMPLEPERF ? "unknown" : number;
+        translation->threads[index] = profile_add_thread(builder->profile, thread) + 1;
+    }
+    return translation->threads[index] - 1;
+}
+
+static void count_names(Profile *profile, const ProfileEntry *entry)
+{
+    const ProfileFunction *leaf =
+        profile_function_of(profile, profile->stacks.at[entry->stack].frame);
+    if (leaf->is_named)
+        profile->quality.named_samples += entry->samples;
+    else
+        profile->binaries.at[leaf->binary].unnamed_samples += entry->samples;
+    profile->quality.samples += entry->samples;
+}
+
+static void add_batch(Builder *builder, Translation *translation, const Batch *batch)
+{
+    Profile *profile = builder->profile;
+    const Sampler *sampler = translation->sampler;
+    for (uint32_t i = batch->first_entry; i < batch->entries_end; i++) {
+        ProfileEntry entry = sampler->entries.at[i];
+        entry.event = builder->events[entry.event];
+        entry.thread = translate_thread(builder, translation, entry.thread);
+        entry.stack = translate_stack(builder, translation, entry.stack);
+        profile_add_entry(profile, entry);
+        count_names(profile, &entry);
+    }
+    for (guint i = batch->first_sample; i < batch->samples_end; i++) {
+        ProfileSample sample = g_array_index(sampler->timeline, ProfileSample, i);
+        sample.event = builder->events[sample.event];
+        sample.thread = translate_thread(builder, translation, sample.thread);
+        sample.stack = translate_stack(builder, translation, sample.stack);
+        sample.fields = profile_string(profile, sample.fields);
+        g_array_append_val(profile->timeline, sample);
+    }
+}
+
+static int compare_batches(const void *a, const void *b)
+{
+    const Batch *first = a;
+    const Batch *second = b;
+    return (first->number > second->number) - (first->number < second->number);
+}
+
+static void add_batches(Builder *builder, GArray *translations)
+{
+    g_autoptr(GArray) batches = g_array_new(FALSE, FALSE, sizeof(Batch));
+    for (guint i = 0; i < translations->len; i++) {
+        const GArray *own = g_array_index(translations, Translation, i).sampler->batches;
+        g_array_append_vals(batches, own->data, own->len);
+    }
+    g_array_sort(batches, compare_batches);
+    for (guint i = 0; i < batches->len; i++) {
+        const Batch *batch = &g_array_index(batches, Batch, i);
+        Translation *translation = &g_array_index(translations, Translation, 0);
+        while (translation->sampler != batch->sampler)
+            translation++;
+        add_batch(builder, translation, batch);
+    }
+    profile_sort_timeline(builder->profile);
+}
+
+static int compare_ends(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(StackEnds, stacks));
+}
+
+static void add_quality(Builder *builder, const GPtrArray *samplers)
+{
+    Profile *profile = builder->profile;
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(StackEnds));
+    for (guint i = 0; i < samplers->len; i++) {
+        const Sampler *sampler = samplers->pdata[i];
+        g_array_append_vals(all, sampler->ends.at, sampler->ends.count);
+        profile->quality.damaged_records += sampler->damaged;
+    }
+    g_array_sort(all, compare_ends);
+    for (guint i = 0; i < all->len; i++) {
+        const StackEnds *ends = &g_array_index(all, StackEnds, i);
+        if (ends->end == WALK_NO_STACK)
+            continue;
+        profile->quality.stacks += ends->stacks;
+        if (ends->end == UNWIND_COMPLETE) {
+            profile->quality.complete_stacks += ends->stacks;
+            continue;
+        }
+        profile_add_stop(profile,
+                         (ProfileStop){walk_end_cause(ends->end),
+                                       namer_binary(builder->namer, ends->code),
+                                       .fix = walk_end_fix(ends->end), .stacks = ends->stacks});
+    }
+}
+
+void builder_run(Profile *profile, const Machine *machine, const GPtrArray *samplers,
+                 const Proguard *proguard, uint32_t threads)
+{
+    g_autoptr(Namer) namer = namer_new(profile, machine->catalog, proguard);
+    g_autoptr(GArray) translations = g_array_new(FALSE, FALSE, sizeof(Translation));
+    g_array_set_clear_func(translations, translation_clear);
+    for (guint i = 0; i < samplers->len; i++) {
+        const Translation translation = start_translation(namer, samplers->pdata[i]);
+        g_array_append_val(translations, translation);
+    }
+    namer_resolve(namer, threads);
+
+    const PerfFile *file = machine->file;
+    g_autofree uint32_t *events = g_new(uint32_t, file->event_count);
+    for (uint32_t i = 0; i < file->event_count; i++)
+        events[i] = profile_add_event(profile, describe_event(file, i));
+    g_autofree uint32_t *pending = g_new(uint32_t, WALKER_MAX_DEPTH);
+    Builder builder = {profile, machine, namer, events, pending};
+    add_batches(&builder, translations);
+    add_quality(&builder, samplers);
+}

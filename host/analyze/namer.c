@@ -1,0 +1,198 @@
+#include "host/analyze/namer.h"
+
+#include <inttypes.h>
+
+#include "host/analyze/parallel.h"
+
+enum {
+    MAX_INLINE_DEPTH = 64
+};
+
+typedef struct {
+    uint64_t offset;
+    uint32_t code, skew;
+
+    uint32_t next; /* the same code's next request, plus one */
+    uint32_t source_count;
+    SourceFrame *sources; /* innermost first */
+    Symbol symbol;        /* with a NULL name if there is none */
+    uint64_t address;
+
+    uint32_t first_frame, frame_count; /* in Namer.frames, outermost first; none until needed */
+} Request;
+
+typedef struct {
+    uint32_t first_request; /* plus one */
+    uint32_t binary;        /* in the profile, plus one */
+} CodeState;
+
+struct Namer {
+    Profile *profile;
+    Catalog *catalog;
+    const Proguard *proguard;
+    INTERN_TABLE(Request) requests;
+    CodeState *codes;
+    GArray *frames; /* uint32_t */
+};
+
+Namer *namer_new(Profile *profile, Catalog *catalog, const Proguard *proguard)
+{
+    Namer *namer = g_new0(Namer, 1);
+    namer->profile = profile;
+    namer->catalog = catalog;
+    namer->proguard = proguard;
+    namer->codes = g_new0(CodeState, catalog->entries.count);
+    namer->frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    return namer;
+}
+
+void namer_free(Namer *namer)
+{
+    for (uint32_t i = 0; i < namer->requests.count; i++)
+        g_free(namer->requests.at[i].sources);
+    intern_clear(&namer->requests.base);
+    g_array_unref(namer->frames);
+    g_free(namer->codes);
+    g_free(namer);
+}
+
+uint32_t namer_request(Namer *namer, const Location *location)
+{
+    CodeState *code = &namer->codes[location->code];
+    const Request request = {location->offset, location->code, location->skew,
+                             .next = code->first_request};
+    const uint32_t count = namer->requests.count;
+    const uint32_t index = INTERN_BY(namer->requests, &request, offsetof(Request, next));
+    if (index == count)
+        code->first_request = index + 1;
+    return index;
+}
+
+static void resolve_request(const ProfileDetail *detail, Binary *binary, Request *request)
+{
+    if (!binary_find_symbol(binary, request->offset, &request->symbol))
+        request->symbol = (Symbol){0};
+    if (detail->addresses || !request->symbol.name)
+        request->address = binary_link_address(binary, request->offset);
+    if (!detail->lines && !detail->inlines)
+        return;
+    SourceFrame sources[MAX_INLINE_DEPTH];
+    const size_t count = binary_find_source(binary, request->offset, sources, MAX_INLINE_DEPTH);
+    request->sources = g_memdup2(sources, count * sizeof *sources);
+    request->source_count = (uint32_t)count;
+}
+
+static void resolve_code(void *context, uint32_t code)
+{
+    Namer *namer = context;
+    Binary *binary = catalog_code(namer->catalog, code)->binary;
+    for (uint32_t next = namer->codes[code].first_request; next;) {
+        Request *request = &namer->requests.at[next - 1];
+        resolve_request(&namer->profile->detail, binary, request);
+        next = request->next;
+    }
+}
+
+void namer_resolve(Namer *namer, uint32_t threads)
+{
+    const uint32_t count = namer->catalog->entries.count;
+    for (uint32_t code = 0; code < count; code++)
+        if (namer->codes[code].first_request)
+            catalog_load_embedded_symbols(namer->catalog, code);
+    parallel_for(count, threads, resolve_code, namer);
+}
+
+static const char *problem_of(const Namer *namer, uint32_t index)
+{
+    const Code *code = catalog_code(namer->catalog, index);
+    const Notes *notes = namer->catalog->file->notes;
+    if (code->is_kernel && notes && notes->kernel_problem &&
+        (index < CODE_FIRST_MAPPED || binary_problem(code->binary)))
+        return notes->kernel_problem;
+    if (index == CODE_UNKNOWN_KERNEL)
+        return "the recording does not say where this kernel code was loaded; record as root";
+    if (index == CODE_UNKNOWN)
+        return "no mapping record covers these addresses; if records were lost, record again with "
+               "a larger -m";
+    return binary_problem(code->binary);
+}
+
+uint32_t namer_binary(Namer *namer, uint32_t index)
+{
+    CodeState *state = &namer->codes[index];
+    if (state->binary)
+        return state->binary - 1;
+    Profile *profile = namer->profile;
+    const Code *code = catalog_code(namer->catalog, index);
+    const uint32_t added =
+        profile_add_binary(profile, code->name, binary_key(code->binary), code->is_kernel);
+    ProfileBinary *binary = &profile->binaries.at[added];
+    binary->is_served |= binary_local_path(code->binary) != NULL;
+    if (!binary->problem)
+        binary->problem = profile_string(profile, problem_of(namer, index));
+    state->binary = added + 1;
+    return added;
+}
+
+static uint32_t add_function(Namer *namer, const Request *request, const char *name, bool inlined)
+{
+    const uint32_t index = namer_binary(namer, request->code);
+    const ProfileBinary *binary = &namer->profile->binaries.at[index];
+    g_autofree char *made = NULL;
+    if (name)
+        made = binary->is_kernel ? NULL : proguard_restore(namer->proguard, name);
+    else if (request->code < CODE_FIRST_MAPPED)
+        made = g_strdup_printf("0x%" PRIx64, request->address);
+    else
+        made = g_strdup_printf("%s+0x%" PRIx64, binary->short_name, request->address);
+    return profile_add_function(
+        namer->profile, (ProfileFunction){made ? made : name, index, name != NULL, inlined});
+}
+
+static void add_frame(Namer *namer, const Request *request, uint32_t function,
+                      const SourceFrame *source)
+{
+    const ProfileDetail *detail = &namer->profile->detail;
+    ProfileFrame frame = {.function = function};
+    if (detail->lines && source) {
+        frame.file = source->file;
+        frame.line = source->line;
+    }
+    if (detail->addresses) {
+        frame.offset = request->offset;
+        frame.address = request->address;
+        frame.symbol_offset = request->symbol.name ? request->offset - request->symbol.start : 0;
+        frame.skew = request->skew;
+    }
+    const uint32_t index = profile_add_frame(namer->profile, frame);
+    g_array_append_val(namer->frames, index);
+}
+
+static void make_frames(Namer *namer, Request *request)
+{
+    const bool inlines = namer->profile->detail.inlines;
+    const uint32_t count = request->source_count;
+    const SourceFrame *outermost = count ? &request->sources[count - 1] : NULL;
+    const char *name = request->symbol.name;
+    request->first_frame = namer->frames->len;
+    add_frame(namer, request,
+              add_function(namer, request, !name && outermost ? outermost->function : name, false),
+              inlines ? outermost : request->sources);
+    for (uint32_t i = count; inlines && i > 1; i--) {
+        const SourceFrame *source = &request->sources[i - 2];
+        if (source->function)
+            add_frame(namer, request, add_function(namer, request, source->function, true), source);
+    }
+    request->frame_count = namer->frames->len - request->first_frame;
+}
+
+uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index)
+{
+    Request *request = &namer->requests.at[index];
+    if (!request->frame_count)
+        make_frames(namer, request);
+    const uint32_t *frames = &g_array_index(namer->frames, uint32_t, request->first_frame);
+    for (uint32_t i = 0; i < request->frame_count; i++)
+        caller = profile_add_stack(namer->profile, caller, frames[i]);
+    return caller;
+}

@@ -1,0 +1,138 @@
+#include "host/analyze/sampler.h"
+
+#include "host/perfdata/tracing.h"
+
+enum {
+    STRING_CHUNK_SIZE = 1 << 16
+};
+
+Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
+                     ProfileDetail detail)
+{
+    Sampler *sampler = g_new0(Sampler, 1);
+    walker_init(&sampler->walker, machine, rules);
+    sampler->selection = selection;
+    sampler->detail = detail;
+    sampler->timeline = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
+    sampler->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
+    sampler->trace_fields = g_string_chunk_new(STRING_CHUNK_SIZE);
+    sampler->path = g_malloc_n(WALKER_MAX_DEPTH, sizeof *sampler->path);
+    const ProfileStack root = {PROFILE_ROOT, UINT32_MAX};
+    INTERN(sampler->stacks, &root);
+    return sampler;
+}
+
+void sampler_free(void *data)
+{
+    Sampler *sampler = data;
+    walker_clear(&sampler->walker);
+    intern_clear(&sampler->threads.base);
+    intern_clear(&sampler->stacks.base);
+    intern_clear(&sampler->entries.base);
+    intern_clear(&sampler->ends.base);
+    g_array_unref(sampler->timeline);
+    g_array_unref(sampler->batches);
+    g_string_chunk_free(sampler->trace_fields);
+    g_free(sampler->path);
+    g_free(sampler);
+}
+
+static uint32_t intern_stack(Sampler *sampler)
+{
+    const uint32_t depth = sampler->detail.leaves_only ? 1 : sampler->walker.depth;
+    const uint32_t *root = &sampler->walker.frames[depth - 1];
+    const uint32_t shared_limit = MIN(depth, sampler->path_depth);
+    uint32_t level = 0;
+    while (level < shared_limit && sampler->path[level].frame == *(root - level))
+        level++;
+    uint32_t stack = level ? sampler->path[level - 1].stack : PROFILE_ROOT;
+    if (level < depth)
+        sampler->path_depth = depth;
+    for (; level < depth; level++) {
+        const ProfileStack callee = {stack, *(root - level)};
+        stack = INTERN(sampler->stacks, &callee);
+        sampler->path[level].frame = callee.frame;
+        sampler->path[level].stack = stack;
+    }
+    return stack;
+}
+
+static const char *format_trace_fields(Sampler *sampler, const PerfSample *sample)
+{
+    const TraceFormat *format = sampler->walker.machine->file->events[sample->event].trace_format;
+    if (!format || !cursor_left(&sample->raw))
+        return NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    trace_format_append(format, sample->raw, text);
+    return g_string_chunk_insert(sampler->trace_fields, text->str);
+}
+
+static void tally(Sampler *sampler, const PerfSample *sample, ProfileEntry key, uint64_t weight)
+{
+    const uint32_t index = INTERN_BY(sampler->entries, &key, offsetof(ProfileEntry, samples));
+    sampler->entries.at[index].samples++;
+    sampler->entries.at[index].weight += weight;
+    if (!sampler->detail.timeline)
+        return;
+    const ProfileSample kept = {
+        key.event,    key.thread,
+        key.stack,    sample->cpu,
+        sample->time, weight,
+        sample->ip,   key.event == sample->event ? format_trace_fields(sampler, sample) : NULL};
+    g_array_append_val(sampler->timeline, kept);
+}
+
+static void tally_counters(Sampler *sampler, PerfSample sample, ProfileEntry key, uint64_t position)
+{
+    const Machine *machine = sampler->walker.machine;
+    for (uint64_t id, total; perf_sample_next_counter(machine->file, &sample, &id, &total);) {
+        const PerfEvent *event = perf_file_event_by_id(machine->file, id);
+        const uint64_t before =
+            history_at(&machine->counters, machine_counter_key(machine, &sample, id), position);
+        if (!event || total <= before)
+            continue;
+        key.event = (uint32_t)(event - machine->file->events);
+        tally(sampler, &sample, key, total - before);
+    }
+}
+
+static void count_end(Sampler *sampler)
+{
+    const Walker *walker = &sampler->walker;
+    const bool stopped = walker->end != UNWIND_COMPLETE && walker->end != WALK_NO_STACK;
+    const StackEnds key = {walker->end, stopped ? walker->last_code : CODE_UNKNOWN, 0};
+    const uint32_t index = INTERN_BY(sampler->ends, &key, offsetof(StackEnds, stacks));
+    sampler->ends.at[index].stacks++;
+}
+
+void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position)
+{
+    if (!selection_admits(sampler->selection, sample))
+        return;
+    const Machine *machine = sampler->walker.machine;
+    const uint64_t time = machine->has_times ? sample->time : position;
+    walker_walk(&sampler->walker, sample, time);
+    count_end(sampler);
+    const ProfileThread thread = {machine_thread_name(machine, sample->tid, time), sample->pid,
+                                  sample->tid};
+    const ProfileEntry key = {.event = sample->event,
+                              .thread = INTERN(sampler->threads, &thread),
+                              .stack = intern_stack(sampler),
+                              .cpu = sampler->detail.cpus ? sample->cpu : -1};
+    if (machine_samples_counters(machine, sample))
+        tally_counters(sampler, *sample, key, position);
+    else if ((int)sample->event == machine->file->off_cpu_event)
+        tally(sampler, sample, key, machine_time_blocked(machine, sample->tid, time));
+    else
+        tally(sampler, sample, key, sample->period);
+}
+
+void sampler_end_batch(Sampler *sampler, uint32_t number)
+{
+    GArray *batches = sampler->batches;
+    const Batch last = batches->len ? g_array_index(batches, Batch, batches->len - 1) : (Batch){0};
+    const Batch batch = {number,           sampler,
+                         last.entries_end, sampler->entries.count,
+                         last.samples_end, sampler->timeline->len};
+    g_array_append_val(batches, batch);
+}

@@ -1,0 +1,55 @@
+/* A sampler sums samples by event, thread and stack, in tables of its own. It belongs to one
+ * thread. Samples come in numbered batches, and the builder replays all samplers' batches in order,
+ * so the result is the same however they were shared out. */
+#pragma once
+
+#include "host/analyze/selection.h"
+#include "host/analyze/walker.h"
+#include "host/profile/profile.h"
+
+typedef struct Sampler Sampler;
+
+/* What a batch added to its sampler's entries and timeline. */
+typedef struct {
+    uint32_t number;
+    Sampler *sampler;
+    uint32_t first_entry, entries_end;
+    guint first_sample, samples_end;
+} Batch;
+
+typedef struct {
+    uint32_t end, code;
+    uint64_t stacks;
+} StackEnds;
+
+/* The tables are shaped like a profile's, but a frame is a walker's location, an event is the
+ * file's, and a thread's name may be NULL. */
+struct Sampler {
+    Walker walker;
+    const Selection *selection;
+    ProfileDetail detail;
+    INTERN_TABLE(ProfileThread) threads;
+    INTERN_TABLE(ProfileStack) stacks;
+    INTERN_TABLE(ProfileEntry) entries;
+    INTERN_TABLE(StackEnds) ends;
+    GArray *timeline;
+    GArray *batches;
+    GStringChunk *trace_fields;
+    uint64_t damaged;
+
+    /* The last stack, root first. The next one mostly starts the same way. */
+    struct {
+        uint32_t frame, stack;
+    } * path;
+    uint32_t path_depth;
+};
+
+Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
+                     ProfileDetail detail);
+void sampler_free(void *sampler);
+
+/* The sample may be parsed or made up. `position` is that of its record. */
+void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position);
+
+/* Makes a batch of the samples since the last one. A sampler's numbers must rise. */
+void sampler_end_batch(Sampler *sampler, uint32_t number);

@@ -1,0 +1,242 @@
+#include "host/analyze/walker.h"
+
+enum {
+    CACHE_BITS = 15,
+    DEFAULT_MAX_CHAIN = 127, /* kernel.perf_event_max_stack */
+};
+
+/* What the CPU was running. The values are those of the codes for addresses in no mapping. */
+typedef enum {
+    MODE_USER = CODE_UNKNOWN,
+    MODE_KERNEL = CODE_UNKNOWN_KERNEL,
+    MODE_GUEST = CODE_GUEST,
+    MODE_GUEST_KERNEL = CODE_GUEST_KERNEL,
+    MODE_HYPERVISOR,
+} Mode;
+
+void walker_init(Walker *walker, const Machine *machine, UnwindRules *rules)
+{
+    *walker = (Walker){.machine = machine,
+                       .rules = rules,
+                       .cache = g_new0(WalkerCacheLine, 1 << CACHE_BITS),
+                       .frames = g_new(uint32_t, WALKER_MAX_DEPTH)};
+}
+
+void walker_clear(Walker *walker)
+{
+    intern_clear(&walker->locations.base);
+    g_clear_pointer(&walker->cache, g_free);
+    g_clear_pointer(&walker->frames, g_free);
+}
+
+static uint32_t locate_slowly(Walker *walker, Space space, Mode mode, uint64_t address, bool skew)
+{
+    const Mapping *mapping = spaces_find(&walker->machine->spaces, space, address);
+    const uint32_t unmapped = mode == MODE_HYPERVISOR ? CODE_UNKNOWN : mode;
+    /* What is in no mapping may be no return address at all, and shows as it was recorded. */
+    const Location location = mapping ? (Location){address + mapping->bias, mapping->code, skew, 0}
+                                      : (Location){address + skew, unmapped, 0, NULL};
+    return INTERN_BY(walker->locations, &location, offsetof(Location, rule));
+}
+
+static inline uint32_t locate(Walker *walker, Mode mode, uint64_t address, bool skew)
+{
+    if (mode > MODE_KERNEL)
+        return locate_slowly(walker, SPACE_EMPTY, mode, address, skew);
+    const Space space = mode == MODE_KERNEL ? walker->kernel_space : walker->user_space.now;
+    const uint32_t context = space << 2 | mode << 1 | skew;
+    const uint64_t hash = (address + ((uint64_t)context << 24)) * 0x9e3779b97f4a7c15U;
+    WalkerCacheLine *line = &walker->cache[hash >> (64 - CACHE_BITS)];
+    if (line->address != address || line->context != context || !line->location)
+        *line = (WalkerCacheLine){address, context,
+                                  locate_slowly(walker, space, mode, address, skew) + 1};
+    return line->location - 1;
+}
+
+static inline void push(Walker *walker, uint32_t location)
+{
+    if (walker->depth < WALKER_MAX_DEPTH)
+        walker->frames[walker->depth++] = location;
+}
+
+static bool is_mapped(const Walker *walker, uint32_t location)
+{
+    return walker->locations.at[location].code >= CODE_FIRST_MAPPED;
+}
+
+/* Called with the user address at which a sample entered the kernel. */
+static void follow_exec(Walker *walker, uint64_t address)
+{
+    ProcessSpace *space = &walker->user_space;
+    if (space->before_exec && !spaces_find(&walker->machine->spaces, space->now, address))
+        space->now = space->before_exec;
+    space->before_exec = SPACE_EMPTY;
+}
+
+static Mode mode_of_sample(const PerfSample *sample)
+{
+    switch (sample->mode) {
+    case PERF_RECORD_MISC_KERNEL:
+        return MODE_KERNEL;
+    case PERF_RECORD_MISC_HYPERVISOR:
+        return MODE_HYPERVISOR;
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+        return MODE_GUEST_KERNEL;
+    case PERF_RECORD_MISC_GUEST_USER:
+        return MODE_GUEST;
+    default:
+        return MODE_USER;
+    }
+}
+
+static Mode mode_of_marker(uint64_t marker)
+{
+    switch (marker) {
+    case PERF_CONTEXT_KERNEL:
+        return MODE_KERNEL;
+    case PERF_CONTEXT_USER:
+        return MODE_USER;
+    case PERF_CONTEXT_GUEST_KERNEL:
+        return MODE_GUEST_KERNEL;
+    case PERF_CONTEXT_GUEST:
+    case PERF_CONTEXT_GUEST_USER:
+        return MODE_GUEST;
+    default:
+        return MODE_HYPERVISOR;
+    }
+}
+
+/* Adds the callers of the leaf, and returns how many of the chain's addresses are the user's. */
+static uint32_t walk_chain(Walker *walker, const PerfSample *sample)
+{
+    const bool is_simpleperf = walker->machine->file->tool == TOOL_SIMPLEPERF;
+    const Mode leaf_mode = mode_of_sample(sample);
+    Mode mode = leaf_mode;
+    bool is_first = true;   /* of the chain */
+    bool is_return = false; /* simpleperf has already stepped its return addresses back */
+    uint32_t user_frames = 0;
+    for (Cursor chain = sample->chain; cursor_left(&chain);) {
+        const uint64_t address = cursor_u64(&chain);
+        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+            mode = mode_of_marker(address);
+            is_return = false;
+            continue;
+        }
+        if (mode == MODE_USER && !user_frames++)
+            follow_exec(walker, address);
+        /* A chain starts with the leaf, or after a precise sample with where it was noticed. */
+        const bool is_leaf =
+            is_first && (address == sample->ip || (mode == leaf_mode && !is_simpleperf));
+        if (!is_leaf)
+            push(walker, locate(walker, mode, address - is_return, is_return));
+        is_first = false;
+        is_return = !is_simpleperf;
+    }
+    return user_frames;
+}
+
+/* A recorded chain does not say why it ends, so only the plain failures are known. */
+static uint32_t judge_chain(const Walker *walker, const struct perf_event_attr *attr,
+                            uint32_t user_frames)
+{
+    if (walker->depth == (attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_MAX_CHAIN))
+        return WALK_CHAIN_FULL;
+    if (user_frames == 1 || (user_frames && !is_mapped(walker, walker->frames[walker->depth - 1])))
+        return WALK_CHAIN_BROKEN;
+    return UNWIND_COMPLETE;
+}
+
+static const UnwindRule *visit_frame(void *context, uint64_t address, bool is_return)
+{
+    (void)is_return;
+    Walker *walker = context;
+    if (walker->user_space.before_exec)
+        follow_exec(walker, address);
+    const uint32_t index = locate(walker, MODE_USER, address, false);
+    if (!is_mapped(walker, index))
+        return NULL;
+    push(walker, index);
+    Location *location = &walker->locations.at[index];
+    if (!location->rule)
+        location->rule = unwind_rules_find(
+            walker->rules, catalog_code(walker->machine->catalog, location->code)->binary,
+            location->offset);
+    return location->rule;
+}
+
+static uint32_t unwind_user_stack(Walker *walker, const PerfSample *sample,
+                                  const struct perf_event_attr *attr)
+{
+    const PerfFile *file = walker->machine->file;
+    const bool leaf_is_user = mode_of_sample(sample) == MODE_USER;
+    /* A kernel thread has no user stack, and a process that is exiting no longer has one. */
+    if (!sample->register_abi || !cursor_left(&sample->stack))
+        return leaf_is_user ? UNWIND_STACK_CUT : UNWIND_COMPLETE;
+    const UnwindInput input = {
+        .arch = file->arch,
+        .abi = sample->register_abi,
+        .register_mask = attr->sample_regs_user,
+        .registers = sample->registers.at,
+        .stack = sample->stack.at,
+        .stack_size = cursor_left(&sample->stack),
+        .dump_size = attr->sample_stack_user,
+        .pointer_mask = file->notes ? file->notes->pointer_mask : 0,
+    };
+    /* Unwinding starts at the leaf again, which stays the sample's own address. */
+    const uint32_t leaf = walker->frames[0];
+    if (leaf_is_user)
+        walker->depth = 0;
+    const UnwindEnd end = unwind_stack(&input, visit_frame, walker);
+    walker->frames[0] = leaf;
+    walker->depth = MAX(walker->depth, 1);
+    return end;
+}
+
+static uint32_t walk_callers(Walker *walker, const PerfSample *sample)
+{
+    const struct perf_event_attr *attr = &walker->machine->file->events[sample->event].attr;
+    const bool has_dump = attr->sample_type & PERF_SAMPLE_STACK_USER;
+    if (!has_dump && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !cursor_left(&sample->chain))
+        return WALK_NO_STACK;
+    const uint32_t user_frames = walk_chain(walker, sample);
+    if (has_dump && !user_frames)
+        return unwind_user_stack(walker, sample, attr);
+    return judge_chain(walker, attr, user_frames);
+}
+
+void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time)
+{
+    const Machine *machine = walker->machine;
+    const Mode mode = mode_of_sample(sample);
+    walker->kernel_space = machine_space(machine, MACHINE_KERNEL_PID, time).now;
+    walker->user_space = sample->pid == MACHINE_KERNEL_PID
+                             ? (ProcessSpace){SPACE_EMPTY, SPACE_EMPTY}
+                             : machine_space(machine, sample->pid, time);
+    if (mode == MODE_USER)
+        walker->user_space.before_exec = SPACE_EMPTY;
+    walker->depth = 0;
+    push(walker, locate(walker, mode, sample->ip, false));
+    walker->end = walk_callers(walker, sample);
+
+    uint32_t last = walker->depth - 1;
+    while (last && !is_mapped(walker, walker->frames[last]))
+        last--;
+    walker->last_code = walker->locations.at[walker->frames[last]].code;
+}
+
+const char *walk_end_cause(uint32_t end)
+{
+    if (end == WALK_CHAIN_FULL)
+        return "the call chain reached the kernel's limit";
+    return end == WALK_CHAIN_BROKEN ? "the recorded call chain breaks off"
+                                    : unwind_end_cause((UnwindEnd)end);
+}
+
+const char *walk_end_fix(uint32_t end)
+{
+    if (end == WALK_CHAIN_FULL)
+        return "raise kernel.perf_event_max_stack, or record with --call-graph dwarf";
+    return end == WALK_CHAIN_BROKEN
+               ? "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"
+               : unwind_end_fix((UnwindEnd)end);
+}

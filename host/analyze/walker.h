@@ -1,0 +1,56 @@
+/* A walker turns a sample into its stack: the recorded call chain, and then the frames unwound from
+ * its copy of the user stack. It belongs to one thread. */
+#pragma once
+
+#include "host/analyze/machine.h"
+#include "host/unwind/unwind.h"
+
+typedef struct {
+    uint64_t offset; /* inside the instruction */
+    uint32_t code;
+    uint32_t skew;          /* see ProfileFrame */
+    const UnwindRule *rule; /* NULL until it is needed */
+} Location;
+
+/* How a stack ended: an UnwindEnd, or one of these. */
+enum {
+    WALK_CHAIN_BROKEN = UNWIND_END_COUNT,
+    WALK_CHAIN_FULL,
+    WALK_NO_STACK, /* the event records none */
+    WALK_END_COUNT,
+};
+
+typedef struct {
+    uint64_t address;
+    uint32_t context;  /* the space, and the kind of address */
+    uint32_t location; /* the index plus one */
+} WalkerCacheLine;
+
+typedef struct {
+    const Machine *machine;
+    UnwindRules *rules;
+    INTERN_TABLE(Location) locations;
+    WalkerCacheLine *cache;
+    Space kernel_space;
+    ProcessSpace user_space;
+
+    /* The last stack: locations, leaf first. It has at least the leaf. */
+    uint32_t *frames;
+    uint32_t depth;
+    uint32_t end;
+    uint32_t last_code; /* of the outermost frame that is in a mapping */
+} Walker;
+
+enum {
+    WALKER_MAX_DEPTH = 1 << 14
+};
+
+void walker_init(Walker *walker, const Machine *machine, UnwindRules *rules);
+void walker_clear(Walker *walker);
+
+/* `time` is in the machine's terms. */
+void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time);
+
+/* For an `end` other than UNWIND_COMPLETE and WALK_NO_STACK. */
+const char *walk_end_cause(uint32_t end);
+const char *walk_end_fix(uint32_t end);

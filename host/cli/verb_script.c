@@ -1,0 +1,62 @@
+#include "host/cli/analysis_flags.h"
+#include "host/cli/cli.h"
+#include "host/cli/output.h"
+#include "host/report/quality.h"
+#include "host/report/report.h"
+#include "host/report/script.h"
+
+static Status run(Invocation *invocation, GError **error)
+{
+    const char *path = NULL;
+    const char *fields = NULL;
+    bool header = false;
+    bool ignored = false;
+    ScriptOptions options = {0};
+    Output output = {0};
+    g_auto(SymbolPaths) paths = {0};
+    g_auto(SampleFlags) flags = {0};
+    const Option own[] = {
+        {"output", 'o', OPTION_STRING, &output.path, "FILE", "write to FILE"},
+        {"fields", 'F', OPTION_STRING, &fields, "FIELD,...",
+         "comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff, dso, srcline; +FIELD "
+         "and -FIELD change the default"},
+        {"hide-call-graph", 'G', OPTION_FLAG, &options.hide_stacks, NULL, "one line a sample"},
+        {"ns", 0, OPTION_FLAG, &options.nanoseconds, NULL, "times to the nanosecond"},
+        {"header", 0, OPTION_FLAG, &header, NULL, "also show the device and command"},
+        {"no-pager", 0, OPTION_FLAG, &output.no_pager, NULL, "do not page on a terminal"},
+        {"force", 'f', OPTION_FLAG, &ignored, NULL, NULL},
+        {0}};
+    const FlagTable input = input_flags(&path);
+    const FlagTable samples = sample_flags(&flags);
+    const FlagTable symbols = symbol_flags(&paths);
+    if (!cli_parse(invocation,
+                   (const Option *[]){input.options, own, samples.options, symbols.options, NULL},
+                   error))
+        return STATUS_OK;
+    path = invocation->operands[0] ? invocation->operands[0] : path;
+    if (!script_parse_fields(&options, fields, error) || !output_check(&output, path, error))
+        return STATUS_USAGE;
+    g_autoptr(Profile) profile =
+        sample_flags_analyze(&flags, path, &paths, script_detail(&options), error);
+    if (!profile || !output_open(&output, error))
+        return STATUS_FAILED;
+    if (header)
+        report_header(profile, output.stream);
+    script_write(profile, &options, output.stream);
+    if (!output_close(&output, error))
+        return STATUS_FAILED;
+    g_autoptr(GPtrArray) lines = quality_lines(profile);
+    for (guint i = 1; i < lines->len; i++)
+        console_notice(invocation->console, "%s", (const char *)lines->pdata[i]);
+    return profile_check_whole(profile, path, error) ? STATUS_OK : STATUS_FAILED;
+}
+
+const Verb verb_script = {
+    .name = "script",
+    .summary = "Print every sample, as perf script does",
+    .synopsis = "[options] [FILE]",
+    .examples = "  devprof script >app.txt    # for speedscope or stackcollapse-perf.pl\n"
+                "  devprof script -G -F comm,tid,time,ip,sym\n",
+    .max_operands = 1,
+    .run = run,
+};

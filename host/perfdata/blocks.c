@@ -1,0 +1,161 @@
+#include "host/perfdata/blocks.h"
+
+#include <zstd.h>
+
+#include "host/perfdata/input.h"
+
+enum {
+    BLOCK_SIZE = 1 << 20
+};
+
+struct BlockReader {
+    GMutex lock;
+    PerfFile *file;
+    uint32_t next_part;
+    uint32_t next_index;
+    Cursor rest; /* of the current part */
+
+    /* A part's compressed records are one stream, and a record inside may straddle two of them. */
+    ZSTD_DCtx *stream;
+    ZSTD_inBuffer input;
+    bool stream_has_output;
+    GByteArray *unfinished; /* the start of the next record */
+};
+
+BlockReader *block_reader_new(PerfFile *file)
+{
+    BlockReader *reader = g_new0(BlockReader, 1);
+    g_mutex_init(&reader->lock);
+    reader->file = file;
+    reader->unfinished = g_byte_array_new();
+    return reader;
+}
+
+void block_reader_free(BlockReader *reader)
+{
+    ZSTD_freeDCtx(reader->stream);
+    g_byte_array_unref(reader->unfinished);
+    g_mutex_clear(&reader->lock);
+    g_free(reader);
+}
+
+static bool is_compressed(const PerfRecord *record)
+{
+    return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
+}
+
+/* How many bytes of whole, plain records `records` starts with, stopping soon after `limit`. */
+static size_t measure(Cursor records, size_t limit)
+{
+    const uint8_t *start = records.at;
+    size_t size = 0;
+    PerfRecord record;
+    while (size < limit && perf_record_take(&records, &record) && !is_compressed(&record))
+        size = (size_t)(records.at - start);
+    return size;
+}
+
+static void abandon_part(BlockReader *reader)
+{
+    reader->file->partial = true;
+    reader->rest.at = reader->rest.end;
+    reader->input.pos = reader->input.size;
+    reader->stream_has_output = false;
+    g_byte_array_set_size(reader->unfinished, 0);
+}
+
+static void take_decompressed(BlockReader *reader, Block *block)
+{
+    const guint carried = reader->unfinished->len;
+    GByteArray *buffer = g_byte_array_sized_new(carried + BLOCK_SIZE);
+    g_byte_array_append(buffer, reader->unfinished->data, carried);
+    g_byte_array_set_size(buffer, carried + BLOCK_SIZE);
+    ZSTD_outBuffer output = {buffer->data, buffer->len, carried};
+    const bool failed =
+        ZSTD_isError(ZSTD_decompressStream(reader->stream, &output, &reader->input));
+    reader->stream_has_output = output.pos == output.size;
+    if (reader->input.pos == reader->input.size)
+        input_release(reader->input.src, reader->input.size);
+
+    const size_t size = measure(cursor_over(buffer->data, output.pos), SIZE_MAX);
+    g_byte_array_set_size(reader->unfinished, 0);
+    g_byte_array_append(reader->unfinished, buffer->data + size, (guint)(output.pos - size));
+    if (failed || reader->unfinished->len > BLOCK_SIZE)
+        abandon_part(reader);
+    block->buffer = buffer;
+    block->start = buffer->data;
+    block->rest = cursor_over(buffer->data, size);
+}
+
+static void feed_stream(BlockReader *reader, PerfRecord *record)
+{
+    if (!reader->stream)
+        reader->stream = ZSTD_createDCtx();
+    Cursor data = record->body;
+    if (record->type == RECORD_COMPRESSED2)
+        data = cursor_slice(&record->body, cursor_u64(&record->body));
+    reader->input = (ZSTD_inBuffer){data.at, cursor_left(&data), 0};
+}
+
+static void take_from_part(BlockReader *reader, Block *block)
+{
+    IntMap *known_sizes = &reader->file->parts[reader->next_part - 1].block_sizes;
+    const uintptr_t address = (uintptr_t)reader->rest.at;
+    size_t size = intmap_get(known_sizes, address);
+    if (!size)
+        size = measure(reader->rest, BLOCK_SIZE);
+    PerfRecord record;
+    if (size) {
+        intmap_put(known_sizes, address, size);
+        block->start = reader->rest.at;
+        block->rest = cursor_slice(&reader->rest, size);
+    } else if (perf_record_take(&reader->rest, &record)) {
+        feed_stream(reader, &record);
+    } else {
+        abandon_part(reader);
+    }
+}
+
+static bool start_next_part(BlockReader *reader)
+{
+    if (reader->unfinished->len)
+        abandon_part(reader);
+    if (reader->next_part == reader->file->part_count)
+        return false;
+    g_clear_pointer(&reader->stream, ZSTD_freeDCtx);
+    reader->rest = reader->file->parts[reader->next_part++].records;
+    return true;
+}
+
+bool block_reader_next(BlockReader *reader, Block *block)
+{
+    block_release(block);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
+    (void)locker;
+    while (!cursor_left(&block->rest)) {
+        block_release(block);
+        if (reader->stream_has_output || reader->input.pos < reader->input.size)
+            take_decompressed(reader, block);
+        else if (cursor_left(&reader->rest))
+            take_from_part(reader, block);
+        else if (!start_next_part(reader))
+            return false;
+    }
+    block->index = reader->next_index++;
+    return true;
+}
+
+bool block_next_record(Block *block, PerfRecord *record)
+{
+    record->position = (uint64_t)block->index << 32 | (uint32_t)(block->rest.at - block->start);
+    return perf_record_take(&block->rest, record);
+}
+
+void block_release(Block *block)
+{
+    if (block->buffer)
+        g_byte_array_unref(block->buffer);
+    else if (block->start)
+        input_release(block->start, (size_t)(block->rest.end - block->start));
+    *block = (Block){0};
+}

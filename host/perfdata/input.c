@@ -1,0 +1,88 @@
+#include "host/perfdata/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    COPY_SIZE = 1 << 16,
+    MAGIC_STEM_SIZE = 4
+};
+
+static GBytes *map_descriptor(int fd, GError **error)
+{
+    g_autoptr(GMappedFile) mapping = g_mapped_file_new_from_fd(fd, FALSE, error);
+    return mapping ? g_mapped_file_get_bytes(mapping) : NULL;
+}
+
+static bool write_all(int fd, const char *data, size_t size)
+{
+    while (size) {
+        const ssize_t written = write(fd, data, size);
+        if (written < 0)
+            return false;
+        data += written;
+        size -= (size_t)written;
+    }
+    return true;
+}
+
+static bool copy_stream(int from, int to, GError **error)
+{
+    g_autofree char *buffer = g_malloc(COPY_SIZE);
+    ssize_t size;
+    for (bool first = true; (size = read(from, buffer, COPY_SIZE)) > 0; first = false) {
+        if (!write_all(to, buffer, (size_t)size))
+            return FAIL(error, STATUS_FAILED, "cannot copy it to %s: %s; set TMPDIR",
+                        g_get_tmp_dir(), g_strerror(errno));
+        /* Something else may never end, and its start is enough to refuse it. */
+        if (first && memcmp(buffer, "PERF", MIN((size_t)size, MAGIC_STEM_SIZE)) != 0)
+            return true;
+    }
+    return size == 0 || FAIL(error, STATUS_FAILED, "%s", g_strerror(errno));
+}
+
+static GBytes *map_copy(int fd, GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "devprof-XXXXXX", NULL);
+    const int copy = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (copy < 0) {
+        error_set(error, STATUS_FAILED, "cannot copy it to %s: %s; set TMPDIR", g_get_tmp_dir(),
+                  g_strerror(errno));
+        return NULL;
+    }
+    unlink(path);
+    GBytes *bytes = copy_stream(fd, copy, error) ? map_descriptor(copy, error) : NULL;
+    close(copy);
+    return bytes;
+}
+
+GBytes *input_map(const char *path, GError **error)
+{
+    const int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        const bool missing = errno == ENOENT || errno == ENOTDIR;
+        error_set(error, missing ? STATUS_USAGE : STATUS_FAILED, "%s%s", g_strerror(errno),
+                  missing ? "; name a recording with -i, or make one with 'devprof record'" : "");
+        return NULL;
+    }
+    GBytes *bytes = NULL;
+    struct stat status;
+    if (isatty(fd))
+        error_set(error, STATUS_USAGE, "it is a terminal; pipe a recording in, or use -i FILE");
+    else if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        bytes = map_descriptor(fd, error);
+    else
+        bytes = map_copy(fd, error);
+    close(fd);
+    return bytes;
+}
+
+void input_release(const void *data, size_t size)
+{
+    const size_t into_page = (uintptr_t)data % (uintptr_t)getpagesize();
+    madvise((char *)data - into_page, size + into_page, MADV_DONTNEED);
+}

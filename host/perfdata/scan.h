@@ -1,0 +1,10 @@
+/* The first pass over a recording. It completes the PerfFile from the records that describe the
+ * recording itself, and shows every record to a visitor, in the order of the file. */
+#pragma once
+
+#include "host/perfdata/record.h"
+
+/* The record's body is valid only during the call. */
+typedef void (*PerfVisitor)(void *context, const PerfRecord *record);
+
+void perf_file_scan(PerfFile *file, PerfVisitor visit, void *context);

@@ -1,0 +1,30 @@
+#include "host/profile/intern.h"
+
+#include <glib.h>
+
+enum {
+    FIRST_SLOT_COUNT = 16
+};
+
+void intern_grow(InternTable *table, size_t key_size, size_t item_size)
+{
+    g_assert(table->slot_count <= UINT32_MAX / 2);
+    table->slot_count = MAX(2 * table->slot_count, FIRST_SLOT_COUNT);
+    g_free(table->slots);
+    table->items = g_realloc_n(table->items, table->slot_count / 2, item_size);
+    table->slots = g_new0(uint32_t, table->slot_count);
+    const uint32_t mask = table->slot_count - 1;
+    for (uint32_t i = 0; i < table->count; i++) {
+        uint32_t slot = intern_hash((char *)table->items + i * item_size, key_size) & mask;
+        while (table->slots[slot])
+            slot = (slot + 1) & mask;
+        table->slots[slot] = i + 1;
+    }
+}
+
+void intern_clear(InternTable *table)
+{
+    g_free(table->items);
+    g_free(table->slots);
+    *table = (InternTable){0};
+}

@@ -1,0 +1,60 @@
+/* Interning: an array in which equal items appear once, so that an index can stand for an item.
+ * Items are equal if their first `key_size` bytes are. Those must be a multiple of eight, and hold
+ * no padding. A zeroed table is empty. Adding may move the array. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+    void *items;
+    uint32_t count;
+    uint32_t slot_count; /* a power of two; there is room for half as many items */
+    uint32_t *slots;     /* an index plus one, or zero */
+} InternTable;
+
+#define INTERN_TABLE(Type)                                                                         \
+    union {                                                                                        \
+        InternTable base;                                                                          \
+        struct {                                                                                   \
+            Type *at;                                                                              \
+            uint32_t count;                                                                        \
+        };                                                                                         \
+    }
+
+/* The index of the item that equals `*item`, which is copied in if there is none. */
+#define INTERN_BY(table, item, key_size)                                                           \
+    intern_add(&(table).base, 1 ? (item) : (table).at, key_size, sizeof *(table).at)
+#define INTERN(table, item) INTERN_BY(table, item, sizeof *(table).at)
+
+void intern_grow(InternTable *table, size_t key_size, size_t item_size);
+void intern_clear(InternTable *table);
+
+static inline uint32_t intern_hash(const void *key, size_t key_size)
+{
+    uint64_t hash = 0;
+    for (size_t at = 0; at < key_size; at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)key + at, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    return (uint32_t)(hash * 0x9e3779b97f4a7c15U >> 32);
+}
+
+static inline __attribute__((always_inline)) uint32_t
+intern_add(InternTable *table, const void *item, size_t key_size, size_t item_size)
+{
+    if (table->count >= table->slot_count / 2)
+        intern_grow(table, key_size, item_size);
+    char *items = table->items;
+    const uint32_t mask = table->slot_count - 1;
+    uint32_t slot = intern_hash(item, key_size) & mask;
+    for (; table->slots[slot]; slot = (slot + 1) & mask)
+        if (memcmp(items + (table->slots[slot] - 1) * item_size, item, key_size) == 0)
+            return table->slots[slot] - 1;
+    memcpy(items + table->count * item_size, item, item_size);
+    table->slots[slot] = ++table->count;
+    return table->count - 1;
+}
