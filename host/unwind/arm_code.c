@@ -3,7 +3,10 @@
 #include "host/object/arm_immediate.h"
 
 enum {
-    MODE_WINDOW = 12, /* words */
+    NEAR_WORDS = 12,
+    FAR_WORDS = 48,
+    SURELY_ARM_PERCENT = 66,
+    LIKELY_ARM_PERCENT = 40,
     CONDITION_ALWAYS = 0xe,
     ARM_PC_BIAS = 8,
     THUMB_PC_BIAS = 4,
@@ -12,17 +15,27 @@ enum {
 
 #define MATCHES(code, mask, pattern) (((code) & (mask)) == (pattern))
 #define STOP ((ArmInstruction){.flow = ARM_STOP})
+#define CALL ((ArmInstruction){.flow = ARM_CALL})
 #define GO_ON ((ArmInstruction){.flow = ARM_GO_ON})
+
+static unsigned percent_unconditional(const Image *image, uint64_t address, unsigned words)
+{
+    Cursor code = image_bytes_at(image, address - (uint64_t)words / 3 * ARM_WORD_SIZE);
+    unsigned count = 0;
+    for (unsigned i = 0; i < words; i++)
+        count += cursor_u32(&code) >> 28 == CONDITION_ALWAYS;
+    return 100 * count / words;
+}
 
 bool arm_code_is_thumb(const Image *image, uint64_t address)
 {
     if (address % ARM_WORD_SIZE)
         return true;
-    Cursor code = image_bytes_at(image, address - (uint64_t)MODE_WINDOW / 3 * ARM_WORD_SIZE);
-    unsigned unconditional = 0;
-    for (unsigned i = 0; i < MODE_WINDOW; i++)
-        unconditional += cursor_u32(&code) >> 28 == CONDITION_ALWAYS;
-    return unconditional < MODE_WINDOW / 2;
+    /* The nearest words decide if they can, since a neighbour may be in the other mode. */
+    const unsigned near = percent_unconditional(image, address, NEAR_WORDS);
+    if (near == 0 || near >= SURELY_ARM_PERCENT)
+        return near == 0;
+    return percent_unconditional(image, address, FAR_WORDS) < LIKELY_ARM_PERCENT;
 }
 
 static int32_t sign_extend(uint32_t value, unsigned bits)
@@ -37,7 +50,8 @@ static ArmInstruction move_sp(uint32_t bytes, bool is_up)
 
 static ArmInstruction push(unsigned registers)
 {
-    return move_sp((uint32_t)__builtin_popcount(registers) * ARM_WORD_SIZE, false);
+    return (ArmInstruction){.sp_change = -__builtin_popcount(registers) * ARM_WORD_SIZE,
+                            .pushed = registers};
 }
 
 static ArmInstruction pop(unsigned registers)
@@ -45,9 +59,9 @@ static ArmInstruction pop(unsigned registers)
     return (ArmInstruction){.sp_change = -push(registers).sp_change, .popped = registers};
 }
 
-static ArmInstruction jump(int32_t distance)
+static ArmInstruction jump(int32_t distance, bool is_conditional)
 {
-    return (ArmInstruction){.flow = ARM_JUMP, .distance = distance};
+    return (ArmInstruction){.flow = is_conditional ? ARM_BRANCH : ARM_JUMP, .distance = distance};
 }
 
 static ArmInstruction copy_sp(unsigned target, uint32_t distance)
@@ -65,7 +79,13 @@ static ArmInstruction decode_narrow(uint32_t code)
     if (MATCHES(code, 0xff00, 0xb000)) /* add or sub sp, #n */
         return move_sp((code & 0x7f) * ARM_WORD_SIZE, !(code & 0x80));
     if (MATCHES(code, 0xf800, 0xe000)) /* b */
-        return jump(THUMB_PC_BIAS + sign_extend(code << 1, 12));
+        return jump(THUMB_PC_BIAS + sign_extend(code << 1, 12), false);
+    if (MATCHES(code, 0xf000, 0xd000) && !MATCHES(code, 0xfe00, 0xde00)) /* b, on a condition */
+        return jump(THUMB_PC_BIAS + sign_extend(code << 1, 9), true);
+    if (MATCHES(code, 0xf500, 0xb100)) /* cbz, cbnz */
+        return jump(THUMB_PC_BIAS + (int32_t)((code >> 3 & 0x40) | (code >> 2 & 0x3e)), true);
+    if (MATCHES(code, 0xff80, 0x4780)) /* blx */
+        return CALL;
     if (MATCHES(code, 0xf800, 0xa800)) /* add rN, sp, #n */
         return copy_sp(code >> 8 & 7, (code & 0xff) * ARM_WORD_SIZE);
     if (MATCHES(code, 0xfff8, 0x4668)) /* mov rN, sp */
@@ -74,7 +94,7 @@ static ArmInstruction decode_narrow(uint32_t code)
         return (ArmInstruction){.flow = ARM_RESTORE_SP, .other = code >> 3 & 0xf};
     if (code == 0x4770) /* bx lr */
         return (ArmInstruction){.flow = ARM_RETURN};
-    /* bx, blx; add or mov to sp or pc; udf */
+    /* bx; add or mov to sp or pc; udf */
     return MATCHES(code, 0xff00, 0x4700) || MATCHES(code, 0xfd85, 0x4485) ||
                    MATCHES(code, 0xff00, 0xde00)
                ? STOP
@@ -95,9 +115,18 @@ static int32_t thumb_branch_distance(uint32_t code)
            sign_extend(high << 22 | (code >> 16 & 0x3ff) << 12 | (code & 0x7ff) << 1, 25);
 }
 
-static bool is_special(unsigned number)
+static int32_t thumb_conditional_distance(uint32_t code)
 {
-    return number >= ARM_SP;
+    const uint32_t high = (code >> 26 & 1) << 2 | (code >> 11 & 1) << 1 | (code >> 13 & 1);
+    return THUMB_PC_BIAS +
+           sign_extend(high << 18 | (code >> 16 & 0x3f) << 12 | (code & 0x7ff) << 1, 21);
+}
+
+static ArmInstruction load(unsigned target)
+{
+    if (target == ARM_LR)
+        return (ArmInstruction){.flow = ARM_LOAD_LR};
+    return target < ARM_SP ? GO_ON : STOP;
 }
 
 /* These are alike in both modes. Returns false for the others. */
@@ -118,26 +147,29 @@ static bool decode_shared(uint32_t code, ArmInstruction *instruction)
 static ArmInstruction decode_wide(uint32_t code)
 {
     ArmInstruction shared;
-    const unsigned loaded = code >> 12 & 0xf;
+    const unsigned target = code >> 12 & 0xf;
     if (code >> 28 == CONDITION_ALWAYS && decode_shared(code, &shared))
         return shared;
     if (MATCHES(code, 0xffff0f00, 0xf84d0d00)) /* str rN, [sp, #-n]! */
-        return move_sp(code & 0xff, false);
+        return (ArmInstruction){.sp_change = -(int32_t)(code & 0xff), .pushed = 1U << target};
     if (MATCHES(code, 0xffff0f00, 0xf85d0b00)) /* ldr rN, [sp], #n */
-        return (ArmInstruction){.sp_change = (int32_t)(code & 0xff), .popped = 1U << loaded};
+        return (ArmInstruction){.sp_change = (int32_t)(code & 0xff), .popped = 1U << target};
     if (MATCHES(code, 0xfbef8f00, 0xf10d0d00) || MATCHES(code, 0xfbef8f00, 0xf1ad0d00) ||
         MATCHES(code, 0xfbff8f00, 0xf20d0d00) || MATCHES(code, 0xfbff8f00, 0xf2ad0d00))
         return move_sp(thumb_immediate(code, !(code >> 25 & 1)), !(code >> 23 & 1)); /* add, sub */
     if (MATCHES(code, 0xf800d000, 0xf0009000))                                       /* b.w */
-        return jump(thumb_branch_distance(code));
-    const bool is_call = MATCHES(code, 0xf800c000, 0xf000c000);
+        return jump(thumb_branch_distance(code), false);
+    if (MATCHES(code, 0xf800d000, 0xf0008000) && !MATCHES(code, 0x03800000, 0x03800000))
+        return jump(thumb_conditional_distance(code), true);
+    if (MATCHES(code, 0xf800c000, 0xf000c000)) /* bl, blx */
+        return CALL;
     const bool is_table_branch = MATCHES(code, 0xfff0ffe0, 0xe8d0f000);
     const bool computes_sp =
         MATCHES(code, 0xf8008f00, 0xf0000d00) || MATCHES(code, 0xfe000f00, 0xea000d00);
     const bool updates_sp_base = MATCHES(code, 0xfe2f0000, 0xe82d0000);
-    const bool loads_special = MATCHES(code, 0xff700000, 0xf8500000) && is_special(loaded);
-    return is_call || is_table_branch || computes_sp || updates_sp_base || loads_special ? STOP
-                                                                                         : GO_ON;
+    if (is_table_branch || computes_sp || updates_sp_base)
+        return STOP;
+    return MATCHES(code, 0xff700000, 0xf8500000) ? load(target) : GO_ON;
 }
 
 static ArmInstruction decode_arm(uint32_t code)
@@ -145,11 +177,11 @@ static ArmInstruction decode_arm(uint32_t code)
     ArmInstruction shared;
     const unsigned target = code >> 12 & 0xf;
     if (code >> 28 > CONDITION_ALWAYS) /* blx, or a vector instruction */
-        return MATCHES(code, 0x0e000000, 0x0a000000) ? STOP : GO_ON;
+        return MATCHES(code, 0x0e000000, 0x0a000000) ? CALL : GO_ON;
     if (decode_shared(code, &shared))
         return shared;
     if (MATCHES(code, 0x0fff0000, 0x052d0000)) /* str rN, [sp, #-n]! */
-        return move_sp(code & 0xfff, false);
+        return (ArmInstruction){.sp_change = -(int32_t)(code & 0xfff), .pushed = 1U << target};
     if (MATCHES(code, 0x0fff0000, 0x049d0000)) /* ldr rN, [sp], #n */
         return (ArmInstruction){.sp_change = (int32_t)(code & 0xfff), .popped = 1U << target};
     if (MATCHES(code, 0x0ffff000, 0x028dd000) || MATCHES(code, 0x0ffff000, 0x024dd000))
@@ -159,16 +191,17 @@ static ArmInstruction decode_arm(uint32_t code)
     if (MATCHES(code, 0x0fffffff, 0x012fff1e))                            /* bx lr */
         return (ArmInstruction){.flow = ARM_RETURN};
     if (MATCHES(code, 0x0f000000, 0x0a000000)) /* b */
-        return code >> 28 == CONDITION_ALWAYS ? jump(ARM_PC_BIAS + sign_extend(code << 2, 26))
-                                              : GO_ON;
-    const bool is_call = MATCHES(code, 0x0f000000, 0x0b000000);
+        return jump(ARM_PC_BIAS + sign_extend(code << 2, 26), code >> 28 != CONDITION_ALWAYS);
+    if (MATCHES(code, 0x0f000000, 0x0b000000) || MATCHES(code, 0x0ffffff0, 0x012fff30))
+        return CALL;
     const bool computes_sp_or_pc =
         MATCHES(code, 0x0c000000, 0) && (target == ARM_SP || target == ARM_PC);
     const bool updates_sp_base =
         MATCHES(code, 0x0d2f0000, 0x012d0000) || MATCHES(code, 0x0f0f0090, 0x000d0090);
-    const bool loads_special = (MATCHES(code, 0x0c100000, 0x04100000) && is_special(target)) ||
-                               MATCHES(code, 0x0e108000, 0x08108000);
-    return is_call || computes_sp_or_pc || updates_sp_base || loads_special ? STOP : GO_ON;
+    const bool loads_many_with_pc = MATCHES(code, 0x0e108000, 0x08108000);
+    if (computes_sp_or_pc || updates_sp_base || loads_many_with_pc)
+        return STOP;
+    return MATCHES(code, 0x0c100000, 0x04100000) ? load(target) : GO_ON;
 }
 
 ArmInstruction arm_code_decode(const Image *image, uint64_t address, bool is_thumb)

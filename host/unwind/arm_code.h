@@ -11,12 +11,15 @@ enum {
 };
 
 typedef enum {
-    ARM_GO_ON,      /* also a conditional branch: either way finds the stack the same */
-    ARM_JUMP,       /* by `distance` from this instruction */
+    ARM_GO_ON,
+    ARM_JUMP,   /* by `distance` from this instruction */
+    ARM_BRANCH, /* the same, on a condition */
+    ARM_CALL,
+    ARM_LOAD_LR,
     ARM_RETURN,     /* to lr */
     ARM_COPY_SP,    /* register `other` becomes sp plus `distance` */
     ARM_RESTORE_SP, /* sp becomes register `other` */
-    ARM_STOP,       /* a call, or a change of sp, lr or pc that cannot be followed */
+    ARM_STOP,       /* a change of sp or pc that cannot be followed */
 } ArmFlow;
 
 typedef struct {
@@ -25,7 +28,7 @@ typedef struct {
     int32_t distance;
     unsigned other;
     int32_t sp_change;
-    unsigned popped; /* a bit for each register loaded from the old sp upwards */
+    unsigned pushed, popped; /* a bit for each register, in order from the lower sp upwards */
 } ArmInstruction;
 
 /* Samples do not hold the mode. Nearly every ARM instruction starts with the condition "always",

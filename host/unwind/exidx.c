@@ -186,3 +186,9 @@ bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft)
                         &program) &&
            run(&program, draft);
 }
+
+bool exidx_covers(const Image *image, uint64_t address)
+{
+    RuleDraft draft;
+    return exidx_compile(image, address, &draft);
+}

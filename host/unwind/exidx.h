@@ -7,3 +7,5 @@
 
 /* False if no usable entry covers `address`. */
 bool exidx_compile(const Image *image, uint64_t address, RuleDraft *draft);
+
+bool exidx_covers(const Image *image, uint64_t address);

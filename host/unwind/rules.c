@@ -1,7 +1,7 @@
 /* Chooses the source of the rule for an address, and keeps one copy of each distinct rule. */
 #include "host/object/files.h"
 #include "host/object/plt.h"
-#include "host/unwind/arm_leaf.h"
+#include "host/unwind/arm_ahead.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/exidx.h"
 
@@ -143,31 +143,21 @@ static bool is_clone(const Symbol *symbol)
     return symbol->name && g_strv_contains(names, symbol->name);
 }
 
-static bool compile_arm(const Site *site, RuleDraft *draft)
-{
-    const Image *code = files_code(site->files);
-    if (!code || code->arch != ARCH_ARM)
-        return false;
-    /* A return address less one is odd. */
-    return (site->address % 2 == 0 && arm_leaf_compile(code, site->address, draft)) ||
-           exidx_compile(code, site->address, draft);
-}
-
 static void compile_without_cfi(const Site *site, RuleDraft *draft)
 {
+    const Image *code = files_code(site->files);
+    const bool is_arm = code && code->arch == ARCH_ARM;
     const Symbol symbol = symbol_at(site);
-    const bool is_first = is_outermost(site, &symbol);
-    if (!(is_first && symbol.name) && compile_arm(site, draft))
-        return;
+    const bool is_first = is_outermost(site, &symbol) &&
+                          (symbol.name || !is_arm || !exidx_covers(code, site->address));
     if (is_first)
         draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
-    else if (symbol.name && symbol.start == site->address && !strstr(symbol.name, ".cold"))
-        compile_function_start(site->cpu, 0, draft);
     else if (is_clone(&symbol))
         draft->rule = (UnwindRule){.kind = RULE_THREAD_START};
-    else
-        draft->rule =
-            (UnwindRule){.kind = files_code(site->files) ? RULE_NO_TABLES : RULE_NO_BINARY};
+    else if (symbol.name && symbol.start == site->address && !strstr(symbol.name, ".cold"))
+        compile_function_start(site->cpu, 0, draft);
+    else if (!is_arm || !arm_ahead_compile(code, site->address, draft))
+        draft->rule = (UnwindRule){.kind = code ? RULE_NO_TABLES : RULE_NO_BINARY};
 }
 
 static void compile(BinaryFiles *files, BinaryKind kind, uint64_t offset, RuleDraft *draft)
@@ -183,7 +173,9 @@ static void compile(BinaryFiles *files, BinaryKind kind, uint64_t offset, RuleDr
         draft->rule = (UnwindRule){.kind = RULE_UNUSABLE};
         return;
     }
-    if (compile_signal_return(&site, draft))
+    const Image *code = files_code(files);
+    if (compile_signal_return(&site, draft) || (code && arm_ahead_is_leaving(code, site.address) &&
+                                                arm_ahead_compile(code, site.address, draft)))
         return;
     if (!compile_cfi(&site, draft)) {
         if (!compile_plt_stub(&site, draft))
