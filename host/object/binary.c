@@ -113,6 +113,9 @@ bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *symbol)
 uint64_t binary_link_address(Binary *binary, uint64_t offset)
 {
     HOLD_LOCK(binary);
+    /* Finding a kernel's files can mean a long walk or download, too much for an address alone. */
+    if (!binary->set->places->paths.symdirs && uses_kallsyms(binary))
+        return offset;
     uint64_t address = 0;
     return files_address(binary->files, offset, &address) ? address : offset;
 }

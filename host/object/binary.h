@@ -91,7 +91,8 @@ const char *binary_name(Binary *binary);
 
 bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *symbol);
 
-/* The address that addr2line and objdump use for `offset`; `offset` itself without a file. */
+/* The address that addr2line and objdump use for `offset`; `offset` itself without a file, and for
+ * kernel code that kallsyms names, unless there is a --symdir. */
 uint64_t binary_link_address(Binary *binary, uint64_t offset);
 
 /* Fills `frames` innermost first: inlined functions, then the one that holds them. Returns how

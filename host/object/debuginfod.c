@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,10 +10,10 @@
 
 #define LOOK_UP(library, function) ((__typeof__(&(function)))dlsym(library, #function))
 
-char *debuginfod_fetch(const Identity *identity, DebuginfodKind kind)
+char *debuginfod_fetch(DebuginfodServers *servers, const Identity *identity, DebuginfodKind kind)
 {
-    const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (!servers || !*servers || identity->kind != IDENTITY_BUILD_ID)
+    const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+    if (!urls || !*urls || servers->are_unreachable || identity->kind != IDENTITY_BUILD_ID)
         return NULL;
     /* Linking it would load curl and thirty more libraries at every start. */
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
@@ -28,6 +29,8 @@ char *debuginfod_fetch(const Identity *identity, DebuginfodKind kind)
                 client, (const unsigned char *)hex.text, 0, &found);
         if (fd >= 0)
             close(fd);
+        else if (fd == -ETIME || fd == -ETIMEDOUT || fd == -EHOSTUNREACH)
+            servers->are_unreachable = true;
         LOOK_UP(library, debuginfod_end)(client);
     }
     dlclose(library);

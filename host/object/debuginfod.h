@@ -1,4 +1,4 @@
-/* Files from the symbol servers in $DEBUGINFOD_URLS. */
+/* Files from the symbol servers in $DEBUGINFOD_URLS. Safe from several threads. */
 #pragma once
 
 #include "proto/identity.h"
@@ -8,5 +8,9 @@ typedef enum {
     DEBUGINFOD_DEBUG_FILE,
 } DebuginfodKind;
 
+typedef struct {
+    _Atomic bool are_unreachable; /* so that one wait is not repeated for every binary */
+} DebuginfodServers;
+
 /* The path of the download, for g_free. NULL without servers, or if none has it. */
-char *debuginfod_fetch(const Identity *identity, DebuginfodKind kind);
+char *debuginfod_fetch(DebuginfodServers *servers, const Identity *identity, DebuginfodKind kind);

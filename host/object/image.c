@@ -249,11 +249,27 @@ Cursor image_bytes_at(const Image *image, uint64_t address)
     return cursor_over(NULL, 0);
 }
 
+/* libdw inflates every section that it knows, and these describe only variables and macros. */
+static void hide_unused_dwarf(const Image *image)
+{
+    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+                                         ".debug_macinfo", ".debug_pubnames", ".debug_aranges"};
+    for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
+        const Section *section = image_section(image, unused[i]);
+        if (!section || !(section->header.sh_flags & SHF_COMPRESSED))
+            continue;
+        GElf_Shdr header = section->header;
+        header.sh_type = SHT_NOBITS;
+        gelf_update_shdr(section->handle, &header);
+    }
+}
+
 Dwarf *image_dwarf(Image *image)
 {
     if (!image->tried_dwarf) {
         if (image->header.e_type == ET_REL)
             module_relocate_dwarf(image);
+        hide_unused_dwarf(image);
         image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     }
     image->tried_dwarf = true;

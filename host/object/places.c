@@ -87,6 +87,7 @@ Places *places_new(const SymbolPaths *paths, const BinaryOrigin *origin, GError 
     places->was_recorded_here = places->uses_this_machine && is_this_machine(origin);
     places->symdirs = file_index_new(paths->symdirs);
     places->module_folders = index_module_folders(places->root);
+    places->servers = g_new0(DebuginfodServers, 1);
     places->stores = g_new0(char *, 3);
     places->stores[0] = symfs_store_path(paths->symfs);
     places->stores[1] = paths->symfs ? symfs_store_path(NULL) : NULL;
@@ -102,6 +103,7 @@ void places_free(Places *places)
         return;
     file_index_free(places->symdirs);
     file_index_free(places->module_folders);
+    g_free(places->servers);
     g_strfreev(places->stores);
     g_strfreev(places->paths.symdirs);
     g_bytes_unref(places->origin.embedded_kallsyms);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/object/binary.h"
+#include "host/object/debuginfod.h"
 #include "host/object/file_index.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     bool was_recorded_here; /* by host name and kernel release; implies `uses_this_machine` */
     FileIndex *symdirs;
     FileIndex *module_folders;
+    DebuginfodServers *servers;
     GStringChunk *strings;
 } Places;
 

@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
-#include "host/object/debuginfod.h"
 #include "host/object/module.h"
 #include "symfs/symfs.h"
 
@@ -155,7 +154,7 @@ static Image *try_candidates(Search *search, ImageTest *is_useful)
 
 static Image *try_server(Search *search, DebuginfodKind kind, ImageTest *is_useful)
 {
-    g_autofree char *path = debuginfod_fetch(&search->identity, kind);
+    g_autofree char *path = debuginfod_fetch(search->places->servers, &search->identity, kind);
     return try_path(search, path, is_useful);
 }
 
