@@ -172,7 +172,7 @@ static UnwindEnd step_by_frame_pointer(Walk *walk, UnwindEnd failure)
         record -= cpu->word_size;
     if (!stack_read(&walk->stack, record, &caller_fp) ||
         !stack_read(&walk->stack, record + cpu->word_size, &return_address))
-        return walk->is_stack_whole ? failure : UNWIND_STACK_CUT;
+        return walk->is_stack_whole || failure == UNWIND_NO_BINARY ? failure : UNWIND_STACK_CUT;
     /* The other registers stay as they are: a rule seldom needs one, and most are still right. */
     registers_set(registers, cpu->fp, caller_fp);
     registers_set(registers, cpu->sp, record + 2 * (uint64_t)cpu->word_size);
