@@ -7,6 +7,7 @@
 #include "host/link/ssh/ssh.h"
 
 enum {
+    SSH_FAILURE_STATUS = 255,
     UPLOAD_BASE_SECONDS = 30,
     SLOWEST_BYTES_PER_SECOND = 8 << 10,
 };
@@ -84,7 +85,8 @@ bool link_upload_with_cat(Link *link, const char *path, GBytes *content, GError 
         !channel_exchange(channel, content, link_upload_timeout_seconds(content), &result, error))
         return false;
     if (result.status != 0)
-        return FAIL(error, STATUS_REFUSED, "cannot write %s: %s", path,
+        return FAIL(error, result.status == SSH_FAILURE_STATUS ? STATUS_NO_DEVICE : STATUS_REFUSED,
+                    "cannot write %s: %s", path,
                     *result.diagnostics ? result.diagnostics : g_strchomp(result.output->str));
     return true;
 }

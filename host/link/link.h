@@ -38,7 +38,8 @@ LinkKind link_kind(const Link *link);
  * devices never share a name. Untrusted text. */
 const char *link_name(const Link *link);
 
-/* Creates `path`, whose folder exists, as a file that its owner can execute. */
+/* Creates `path`, whose folder exists, as a file that its owner can execute. A lost link can leave
+ * part of it there. Fails with STATUS_REFUSED if the device cannot write it. */
 bool link_upload(Link *link, const char *path, GBytes *content, GError **error);
 
 /* `adb root`: on success the link is connected again, to an adbd that is root. Fails with

@@ -142,9 +142,13 @@ typedef struct {
 static void login_lend_terminal_if_wanted(Login *login)
 {
     siginfo_t info = {0};
-    if (login->terminal >= 0 ||
-        waitid(P_PID, login->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0)
+    if (waitid(P_PID, login->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0)
         return;
+    /* Ctrl-Z at the prompt would leave the terminal with nobody. */
+    if (login->terminal >= 0) {
+        killpg(login->pid, SIGCONT);
+        return;
+    }
     const int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
     /* Not while the terminal is another job's, or another launcher's. */
     if (tcgetpgrp(terminal) != getpgrp() || tcgetattr(terminal, &login->terminal_modes) != 0 ||

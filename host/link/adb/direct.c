@@ -62,10 +62,10 @@ static bool accept_banner(Greeting *greeting, const AdbMessage *message, GError 
     g_autofree char *state = g_strndup(banner, strcspn(banner, ":"));
     AdbDevice *device = greeting->device;
     adb_device_set_state(device, state);
-    char *model = banner_value(banner, "ro.product.model=");
-    if (model) {
+    g_autofree char *model = banner_value(banner, "ro.product.model=");
+    if (model && *model) {
         g_free(device->model);
-        device->model = model;
+        device->model = g_steal_pointer(&model);
     }
     AdbConnection *connection = greeting->connection;
     char *features = banner_value(banner, "features=");

@@ -12,6 +12,7 @@ typedef struct {
     char *folder; /* private, for the control socket; NULL when the master is the user's */
     char *control_path;
     Channel *master;
+    Channel *sweeper; /* removes the folder if devprof is killed */
 } SystemLink;
 
 char *ssh_wrap_command(const char *command)
@@ -62,6 +63,7 @@ static void system_clear(Link *base)
         unlink(link->control_path);
         rmdir(link->folder);
     }
+    channel_free(link->sweeper);
     g_free(link->folder);
     g_free(link->control_path);
     g_strfreev(link->launcher);
@@ -78,6 +80,9 @@ static bool start_master(SystemLink *link, const SshConfig *config, bool host_is
         g_clear_pointer(&link->folder, g_free);
         return FAIL(error, STATUS_FAILED, "cannot create a folder in /tmp: %s", g_strerror(errno));
     }
+    link->sweeper = process_run(
+        (const char *[]){"sh", "-c", "read -r _; rm -f \"$0/s\"; rmdir \"$0\"", link->folder, NULL},
+        NULL);
     g_auto(GStrv) launcher = make_launcher(link, config, host_is_known, "-oControlMaster=yes");
     link->master = process_run_through((const char *const *)launcher, config->name, "cat", error);
     return link->master != NULL;
