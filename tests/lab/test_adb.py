@@ -95,18 +95,13 @@ def test_goes_through_a_server_and_leaves_it_running(phones_devprof, phones):
 
 
 @pytest.fixture
-def twins(phones):
-    """LAB1 calls itself LAB0."""
-    serial = "/sys/kernel/config/usb_gadget/lab1/strings/0x409/serialnumber"
-    phones[1].unplug()
-    phones.sh(f"echo LAB0 >{serial}")
-    # Plugging in waits for the usual serial, so it is cut short once the device is there.
-    phones.sh("phone plug 1 >/dev/null 2>&1 & "
-              "until [ $(cat /sys/bus/usb/devices/*/serial | grep -c LAB0) = 2 ]; "
-              "do sleep 0.1; done; kill $!")
+def twins(phones, phones_devprof):
+    """LAB1 calls itself LAB0, in its descriptor and in the copy that sysfs took of it."""
+    descriptor = "/sys/kernel/config/usb_gadget/lab1/strings/0x409/serialnumber"
+    copy = phones.sh("grep -lx LAB1 /sys/bus/usb/devices/*/serial")
+    phones.sh(f"echo LAB0 | tee /tmp/serial >{descriptor} && mount --bind /tmp/serial {copy}")
     yield
-    phones.sh(f"adb kill-server; phone unplug 1; echo LAB1 >{serial}")
-    phones[1].plug()
+    phones.sh(f"umount -l {copy} && rm /tmp/serial && echo LAB1 >{descriptor}")
 
 
 @pytest.mark.usefixtures("twins")

@@ -16,14 +16,16 @@ enum {
     USB_REPLY_SECONDS = 3,
     REPLY_SECONDS = 10,
     PROMPT_SECONDS = 60,
-    USB_RETRY_MS = 2000,
+    USB_BUSY_SECONDS = 2,
+    USB_RETURN_SECONDS = 8, /* for adbd to rebuild its interface */
     USB_RETRY_INTERVAL_MICROSECONDS = 50000,
 };
 
 typedef enum {
     ATTEMPT_CONNECTED,
     ATTEMPT_SILENT,
-    ATTEMPT_BROKEN, /* worth another go */
+    ATTEMPT_BUSY,
+    ATTEMPT_BROKEN,
     ATTEMPT_FAILED,
 } Attempt;
 
@@ -154,19 +156,27 @@ static Attempt attempt_usb(Greeting *greeting, bool reset, GError **error)
         const UsbOutcome outcome = adb_usb_open(port, reset, &greeting->connection->wire, error);
         if (outcome == USB_OPENED)
             return greet(greeting, USB_REPLY_SECONDS, error);
-        if (outcome != USB_FAILED)
-            adb_device_set_state(device, outcome == USB_BUSY ? ADB_STATE_BUSY : ADB_STATE_DENIED);
-        /* Whoever has it may only be probing it, or closing. */
-        const bool final = outcome == USB_DENIED || (outcome == USB_BUSY && greeting->probing);
-        return final ? ATTEMPT_FAILED : ATTEMPT_BROKEN;
+        if (outcome == USB_FAILED)
+            return ATTEMPT_BROKEN;
+        adb_device_set_state(device, outcome == USB_BUSY ? ADB_STATE_BUSY : ADB_STATE_DENIED);
+        return outcome == USB_BUSY ? ATTEMPT_BUSY : ATTEMPT_FAILED;
     }
     error_set(error, STATUS_NO_DEVICE, "it was unplugged");
     return ATTEMPT_BROKEN;
 }
 
+/* For how long after the start an outcome is worth another attempt. */
+static int patience_seconds(const Greeting *greeting, Attempt attempt)
+{
+    if (attempt == ATTEMPT_BROKEN)
+        return greeting->probing ? USB_BUSY_SECONDS : USB_RETURN_SECONDS;
+    /* Whoever has the interface may only be probing it, or closing. */
+    return attempt == ATTEMPT_BUSY && !greeting->probing ? USB_BUSY_SECONDS : 0;
+}
+
 static bool connect_usb(Greeting *greeting, GError **error)
 {
-    int64_t deadline = deadline_in_ms(USB_RETRY_MS);
+    int64_t start = g_get_monotonic_time();
     bool may_reset = !greeting->probing;
     for (bool reset = false;;) {
         g_autoptr(GError) failure = NULL;
@@ -175,11 +185,12 @@ static bool connect_usb(Greeting *greeting, GError **error)
         if (attempt == ATTEMPT_CONNECTED)
             return true;
         adb_connection_clear(greeting->connection);
+        const int64_t deadline = start + patience_seconds(greeting, attempt) * G_TIME_SPAN_SECOND;
         reset = attempt == ATTEMPT_SILENT && may_reset;
         if (reset) {
             may_reset = false;
-            deadline = deadline_in_ms(USB_RETRY_MS);
-        } else if (attempt == ATTEMPT_BROKEN && deadline_remaining_ms(deadline) > 0) {
+            start = g_get_monotonic_time();
+        } else if (deadline_remaining_ms(deadline) > 0) {
             g_usleep(USB_RETRY_INTERVAL_MICROSECONDS);
         } else {
             g_propagate_error(error, g_steal_pointer(&failure));
