@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from support.links import DRIVER, check_link, drive, noise, scripted_adbd
+from support.links import DRIVER, check_back_pressure, check_link, drive, noise, scripted_adbd
 
 HELLO = ("capture", "echo hello")
 GREETED = "hello\nstatus 0\n"
@@ -19,6 +19,11 @@ def test_4_kib_payloads(devprof):
         check_link(devprof, ["--serial", adbd.address], devprof.folder, size=300_000)
         long_line = drive(devprof, "--serial", adbd.address, "capture", ":" * 5000, status=4)
         assert "4096 bytes" in long_line.stderr
+
+
+def test_back_pressure(devprof):
+    with scripted_adbd(devprof) as adbd:
+        check_back_pressure(devprof, ["--serial", adbd.address], devprof.folder)
 
 
 def test_without_shell_v2(devprof):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.links import DRIVER, Terminal, check_link, drive
+from support.links import DRIVER, Terminal, check_back_pressure, check_link, drive
 from support.process import run, wait_until
 from support.ssh import OpenSsh, make_key
 
@@ -25,8 +25,7 @@ def rsa_key(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
-    with OpenSsh(tmp_path_factory.mktemp("openssh"), ["ed25519", "ecdsa"],
-                 ["-oRekeyLimit=1M"]) as server:
+    with OpenSsh(tmp_path_factory.mktemp("openssh"), ["ed25519", "ecdsa"]) as server:
         yield server
 
 
@@ -81,14 +80,27 @@ def user(devprof, shared_server):
     return User(devprof, shared_server)
 
 
-def test_carries_commands_while_the_server_changes_keys(devprof, user):
+def test_carries_commands_with_back_pressure(devprof, user):
     check_link(devprof, user.flags, devprof.folder)
+    check_back_pressure(devprof, user.flags, devprof.folder)
     assert not user.used_system_ssh
+
+
+def test_carries_commands_while_the_server_changes_keys(devprof, tmp_path_factory):
+    # libssh2 1.10 leaks its copy of the host key at each exchange.
+    devprof.env["ASAN_OPTIONS"] += ":detect_leaks=0"
+    with OpenSsh(tmp_path_factory.mktemp("openssh"), arguments=["-oRekeyLimit=2M"]) as server:
+        check_link(devprof, server.flags, devprof.folder)
 
 
 def test_dropbear_with_no_ssh_installed(devprof, dropbear):
     User(devprof, dropbear).uninstall_ssh()
     check_link(devprof, dropbear.flags, devprof.folder)
+
+
+def test_an_algorithm_that_libssh2_lacks(user):
+    user.connect("MACs=umac-64@openssh.com")
+    assert user.used_system_ssh
 
 
 def test_a_signal_is_no_success(devprof, user):

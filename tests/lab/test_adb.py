@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.links import DRIVER, check_link, drive, noise, scripted_adbd
+from support.links import DRIVER, check_back_pressure, check_link, drive, noise, scripted_adbd
 from support.process import wait_until
 
 WHO = ("capture", "uname -n")
@@ -34,6 +34,7 @@ def start_echo(runner, phone):
 def test_usb_and_tcp(phones_devprof, phones):
     check_link(phones_devprof, phones[0].flags, phones[0].scratch)
     check_link(phones_devprof, ["--serial", phones[1].tcp_address], phones[1].scratch)
+    check_back_pressure(phones_devprof, phones[0].flags, phones[0].scratch)
 
 
 def test_uploads(phones_devprof, phones):

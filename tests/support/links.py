@@ -4,6 +4,7 @@ import os
 import pty
 import random
 import select
+import subprocess
 from pathlib import Path
 
 from support.paths import TOOLS
@@ -38,6 +39,15 @@ def check_link(runner, flags, folder, size=3 << 20):
         input=data, text=False).stdout
     assert output == (b"a  b 2\nstatus 3 oops\nstatus 0\nran\n200025\nstatus 0\n"
                       + data + b"after\nstatus 0\n")
+
+
+def check_back_pressure(runner, flags, folder):
+    """An unread channel stops its command, while three times as much passes on another."""
+    result = drive(
+        runner, *flags, "hold", f"head -c 12M /dev/zero && touch {folder}/overrun",
+        "run", "head -c 36M /dev/zero", "run", f"ls {folder}/overrun >&2",
+        stdout=subprocess.DEVNULL)
+    assert "No such file" in result.stderr
 
 
 @contextlib.contextmanager

@@ -46,15 +46,27 @@ static LIBSSH2_SESSION *session_new(void)
     return libssh2_session_init();
 }
 
-/* Offers the algorithms that the setting allows, with `favourite` first if it is one of them. */
+static bool is_supported(LIBSSH2_SESSION *session, int method, const char *name)
+{
+    const char **supported = NULL;
+    const int count = libssh2_session_supported_algs(session, method, &supported);
+    bool found = false;
+    for (int i = 0; i < count; i++)
+        found = found || g_str_equal(supported[i], name);
+    libssh2_free(session, (void *)supported);
+    return found;
+}
+
+/* Offers the algorithms that are allowed, with `favourite` first if it is one of them. libssh2 1.10
+ * would drop those that it lacks itself, but with an overlapping memcpy. */
 static bool offer(LIBSSH2_SESSION *session, int method, const char *allowed, const char *favourite)
 {
-    if (!allowed)
-        return false;
-    g_auto(GStrv) names = g_strsplit(allowed, ",", -1);
-    g_autofree char *list = g_strv_contains((const char *const *)names, favourite)
-                                ? g_strjoin(",", favourite, allowed, NULL)
-                                : g_strdup(allowed);
+    g_auto(GStrv) names = g_strsplit(allowed ? allowed : "", ",", -1);
+    g_autoptr(GPtrArray) usable = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (char **name = names; *name; name++)
+        if (is_supported(session, method, *name))
+            g_ptr_array_insert(usable, g_strcmp0(*name, favourite) == 0 ? 0 : -1, *name);
+    g_autofree char *list = g_strjoinv(",", (char **)usable->pdata);
     return libssh2_session_method_pref(session, method, list) == 0;
 }
 
@@ -66,7 +78,7 @@ static bool offer_algorithms(LIBSSH2_SESSION *session, const SshConfig *config,
     g_autofree char *host_key_types = host_keys_algorithms(keys);
     const char *ciphers = ssh_config_get(config, "ciphers");
     const char *macs = ssh_config_get(config, "macs");
-    return libssh2_session_method_pref(session, LIBSSH2_METHOD_HOSTKEY, host_key_types) == 0 &&
+    return offer(session, LIBSSH2_METHOD_HOSTKEY, host_key_types, NULL) &&
            offer(session, LIBSSH2_METHOD_KEX, ssh_config_get(config, "kexalgorithms"),
                  "curve25519-sha256") &&
            offer(session, LIBSSH2_METHOD_CRYPT_CS, ciphers, "aes128-ctr") &&
