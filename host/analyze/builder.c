@@ -38,7 +38,7 @@ static ProfileEvent describe_event(const PerfFile *file, uint32_t index)
 
 static Translation start_translation(Namer *namer, const Sampler *sampler)
 {
-    const Translation translation = {sampler, g_new0(uint32_t, sampler->walker.locations.count),
+    const Translation translation = {sampler, g_new0(uint32_t, sampler->locations.count),
                                      g_new0(uint32_t, sampler->stacks.count),
                                      g_new0(uint32_t, sampler->threads.count)};
     translation.stacks[PROFILE_ROOT] = PROFILE_ROOT + 1;
@@ -46,7 +46,7 @@ static Translation start_translation(Namer *namer, const Sampler *sampler)
         const uint32_t location = sampler->stacks.at[i].frame;
         if (!translation.requests[location])
             translation.requests[location] =
-                namer_request(namer, &sampler->walker.locations.at[location]) + 1;
+                namer_request(namer, &sampler->locations.at[location].location) + 1;
     }
     return translation;
 }

@@ -17,6 +17,7 @@ Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection
     sampler->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     sampler->trace_fields = g_string_chunk_new(STRING_CHUNK_SIZE);
     sampler->path = g_malloc_n(WALKER_MAX_DEPTH, sizeof *sampler->path);
+    sampler->frames = g_new(uint32_t, WALKER_MAX_DEPTH);
     const ProfileStack root = {PROFILE_ROOT, UINT32_MAX};
     INTERN(sampler->stacks, &root);
     return sampler;
@@ -26,6 +27,9 @@ void sampler_free(void *data)
 {
     Sampler *sampler = data;
     walker_clear(&sampler->walker);
+    g_free(sampler->frames);
+    intern_clear(&sampler->locations.base);
+    intern_clear(&sampler->functions.base);
     intern_clear(&sampler->threads.base);
     intern_clear(&sampler->stacks.base);
     intern_clear(&sampler->entries.base);
@@ -37,19 +41,47 @@ void sampler_free(void *data)
     g_free(sampler);
 }
 
+static uint32_t choose_frame(Sampler *sampler, Location location, uint32_t own)
+{
+    const Machine *machine = sampler->walker.machine;
+    const ProfileDetail *detail = &sampler->detail;
+    Symbol symbol;
+    /* Symbols that the recording carries are added only once all hits are known. */
+    if (detail->addresses || detail->lines || detail->inlines ||
+        g_hash_table_size(machine->file->embedded_files) ||
+        !binary_find_symbol(catalog_code(machine->catalog, location.code)->binary, location.offset,
+                            &symbol))
+        return own;
+    const KnownLocation function = {{symbol.start, location.code, (uint32_t)symbol.size}, own};
+    const uint32_t index = INTERN_BY(sampler->functions, &function, sizeof location);
+    return sampler->functions.at[index].frame;
+}
+
+static inline uint32_t frame_of(Sampler *sampler, Location location)
+{
+    const KnownLocation key = {location, 0};
+    const uint32_t index = INTERN_BY(sampler->locations, &key, sizeof location);
+    KnownLocation *known = &sampler->locations.at[index];
+    if (!known->frame)
+        known->frame = choose_frame(sampler, location, index + 1);
+    return known->frame - 1;
+}
+
 static uint32_t intern_stack(Sampler *sampler)
 {
     const uint32_t depth = sampler->detail.leaves_only ? 1 : sampler->walker.depth;
-    const uint32_t *root = &sampler->walker.frames[depth - 1];
+    uint32_t *frames = sampler->frames;
+    for (uint32_t level = 0; level < depth; level++)
+        frames[level] = frame_of(sampler, sampler->walker.frames[depth - 1 - level]);
     const uint32_t shared_limit = MIN(depth, sampler->path_depth);
     uint32_t level = 0;
-    while (level < shared_limit && sampler->path[level].frame == *(root - level))
+    while (level < shared_limit && sampler->path[level].frame == frames[level])
         level++;
     uint32_t stack = level ? sampler->path[level - 1].stack : PROFILE_ROOT;
     if (level < depth)
         sampler->path_depth = depth;
     for (; level < depth; level++) {
-        const ProfileStack callee = {stack, *(root - level)};
+        const ProfileStack callee = {stack, frames[level]};
         stack = INTERN(sampler->stacks, &callee);
         sampler->path[level].frame = callee.frame;
         sampler->path[level].stack = stack;
@@ -113,8 +145,10 @@ void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position)
     const uint64_t time = machine->has_times ? sample->time : position;
     walker_walk(&sampler->walker, sample, time);
     count_end(sampler);
-    const ProfileThread thread = {machine_thread_name(machine, sample->tid, time), sample->pid,
-                                  sample->tid};
+    ProfileThread thread = {machine_thread_name(machine, sample->tid, time), sample->pid,
+                            sample->tid};
+    if (sampler->detail.thread_names_only && thread.comm)
+        thread.pid = thread.tid = -1;
     const ProfileEntry key = {.event = sample->event,
                               .thread = INTERN(sampler->threads, &thread),
                               .stack = intern_stack(sampler),

@@ -22,12 +22,21 @@ typedef struct {
     uint64_t stacks;
 } StackEnds;
 
-/* The tables are shaped like a profile's, but a frame is a walker's location, an event is the
+typedef struct {
+    Location location;
+    /* The location that stands for it in stacks, plus one: itself, or if only functions matter,
+     * the first that was seen in its function. */
+    uint32_t frame;
+} KnownLocation;
+
+/* The tables are shaped like a profile's, but a frame is an index into `locations`, an event is the
  * file's, and a thread's name may be NULL. */
 struct Sampler {
     Walker walker;
     const Selection *selection;
     ProfileDetail detail;
+    INTERN_TABLE(KnownLocation) locations;
+    INTERN_TABLE(KnownLocation) functions; /* by the start of their symbol */
     INTERN_TABLE(ProfileThread) threads;
     INTERN_TABLE(ProfileStack) stacks;
     INTERN_TABLE(ProfileEntry) entries;
@@ -42,6 +51,7 @@ struct Sampler {
         uint32_t frame, stack;
     } * path;
     uint32_t path_depth;
+    uint32_t *frames; /* of the stack in hand, root first */
 };
 
 Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,

@@ -74,10 +74,11 @@ Space spaces_map(Spaces *spaces, Space space, Mapping mapping)
 {
     /* A mapping that runs into the new one from below keeps its end, since a lookup takes the last
      * start at or below an address. One that runs out above leaves its tail. */
-    const Mapping *covering = spaces_find(spaces, space, mapping.end);
-    Mapping tail = covering ? *covering : (Mapping){.start = mapping.end};
+    Mapping tail;
+    const bool has_tail =
+        spaces_find(spaces, space, mapping.end, &tail) && tail.start < mapping.end;
     Space middle = add_leaf(spaces, mapping);
-    if (tail.start < mapping.end) {
+    if (has_tail) {
         tail.start = mapping.end;
         middle = join(spaces, middle, add_leaf(spaces, tail));
     }
@@ -91,16 +92,25 @@ void spaces_freeze(Spaces *spaces)
     spaces->frozen_count = spaces->node_count;
 }
 
-const Mapping *spaces_find(const Spaces *spaces, Space space, uint64_t address)
+bool spaces_find(const Spaces *spaces, Space space, uint64_t address, Mapping *found)
 {
     const Mapping *last = NULL;
+    uint64_t next_start = UINT64_MAX;
     while (space != SPACE_EMPTY) {
         const Mapping *mapping = mapping_of(spaces, space);
-        if (mapping->start <= address)
+        if (mapping->start <= address) {
             last = mapping;
-        space = last == mapping ? spaces->nodes[space].above : spaces->nodes[space].below;
+            space = spaces->nodes[space].above;
+        } else {
+            next_start = mapping->start;
+            space = spaces->nodes[space].below;
+        }
     }
-    return last && address < last->end ? last : NULL;
+    if (!last || address >= last->end)
+        return false;
+    *found = *last;
+    found->end = MIN(last->end, next_start);
+    return true;
 }
 
 void spaces_clear(Spaces *spaces)

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint32_t Space;
@@ -39,7 +40,7 @@ Space spaces_map(Spaces *spaces, Space space, Mapping mapping);
 /* Keeps all the spaces so far as they are. */
 void spaces_freeze(Spaces *spaces);
 
-/* NULL if nothing is mapped there. */
-const Mapping *spaces_find(const Spaces *spaces, Space space, uint64_t address);
+/* The mapping that holds `address`, less any end that a later one replaced. */
+bool spaces_find(const Spaces *spaces, Space space, uint64_t address, Mapping *found);
 
 void spaces_clear(Spaces *spaces);

@@ -1,7 +1,6 @@
 #include "host/analyze/walker.h"
 
 enum {
-    CACHE_BITS = 15,
     DEFAULT_MAX_CHAIN = 127, /* kernel.perf_event_max_stack */
 };
 
@@ -16,59 +15,49 @@ typedef enum {
 
 void walker_init(Walker *walker, const Machine *machine, UnwindRules *rules)
 {
-    *walker = (Walker){.machine = machine,
-                       .rules = rules,
-                       .cache = g_new0(WalkerCacheLine, 1 << CACHE_BITS),
-                       .frames = g_new(uint32_t, WALKER_MAX_DEPTH)};
+    *walker =
+        (Walker){.machine = machine, .rules = rules, .frames = g_new(Location, WALKER_MAX_DEPTH)};
 }
 
 void walker_clear(Walker *walker)
 {
-    intern_clear(&walker->locations.base);
-    g_clear_pointer(&walker->cache, g_free);
+    intern_clear(&walker->known_rules.base);
     g_clear_pointer(&walker->frames, g_free);
 }
 
-static uint32_t locate_slowly(Walker *walker, Space space, Mode mode, uint64_t address, bool skew)
-{
-    const Mapping *mapping = spaces_find(&walker->machine->spaces, space, address);
-    const uint32_t unmapped = mode == MODE_HYPERVISOR ? CODE_UNKNOWN : mode;
-    /* What is in no mapping may be no return address at all, and shows as it was recorded. */
-    const Location location = mapping ? (Location){address + mapping->bias, mapping->code, skew, 0}
-                                      : (Location){address + skew, unmapped, 0, NULL};
-    return INTERN_BY(walker->locations, &location, offsetof(Location, rule));
-}
-
-static inline uint32_t locate(Walker *walker, Mode mode, uint64_t address, bool skew)
+/* What is in no mapping may be no return address at all, and shows as it was recorded. */
+static inline Location locate(Walker *walker, Mode mode, uint64_t address, bool skew)
 {
     if (mode > MODE_KERNEL)
-        return locate_slowly(walker, SPACE_EMPTY, mode, address, skew);
+        return (Location){address + skew, mode == MODE_HYPERVISOR ? CODE_UNKNOWN : mode, 0};
     const Space space = mode == MODE_KERNEL ? walker->kernel_space : walker->user_space.now;
-    const uint32_t context = space << 2 | mode << 1 | skew;
-    const uint64_t hash = (address + ((uint64_t)context << 24)) * 0x9e3779b97f4a7c15U;
-    WalkerCacheLine *line = &walker->cache[hash >> (64 - CACHE_BITS)];
-    if (line->address != address || line->context != context || !line->location)
-        *line = (WalkerCacheLine){address, context,
-                                  locate_slowly(walker, space, mode, address, skew) + 1};
-    return line->location - 1;
+    LastMapping *last = &walker->last_mappings[mode];
+    if (last->space != space || address < last->mapping.start || address >= last->mapping.end) {
+        Mapping found;
+        if (!spaces_find(&walker->machine->spaces, space, address, &found))
+            return (Location){address + skew, mode, 0};
+        *last = (LastMapping){space, found};
+    }
+    return (Location){address + last->mapping.bias, last->mapping.code, skew};
 }
 
-static inline void push(Walker *walker, uint32_t location)
+static inline void push(Walker *walker, Location location)
 {
     if (walker->depth < WALKER_MAX_DEPTH)
         walker->frames[walker->depth++] = location;
 }
 
-static bool is_mapped(const Walker *walker, uint32_t location)
+static bool is_mapped(Location location)
 {
-    return walker->locations.at[location].code >= CODE_FIRST_MAPPED;
+    return location.code >= CODE_FIRST_MAPPED;
 }
 
 /* Called with the user address at which a sample entered the kernel. */
 static void follow_exec(Walker *walker, uint64_t address)
 {
     ProcessSpace *space = &walker->user_space;
-    if (space->before_exec && !spaces_find(&walker->machine->spaces, space->now, address))
+    Mapping found;
+    if (space->before_exec && !spaces_find(&walker->machine->spaces, space->now, address, &found))
         space->now = space->before_exec;
     space->before_exec = SPACE_EMPTY;
 }
@@ -141,7 +130,7 @@ static uint32_t judge_chain(const Walker *walker, const struct perf_event_attr *
 {
     if (walker->depth == (attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_MAX_CHAIN))
         return WALK_CHAIN_FULL;
-    if (user_frames == 1 || (user_frames && !is_mapped(walker, walker->frames[walker->depth - 1])))
+    if (user_frames == 1 || (user_frames && !is_mapped(walker->frames[walker->depth - 1])))
         return WALK_CHAIN_BROKEN;
     return UNWIND_COMPLETE;
 }
@@ -152,16 +141,17 @@ static const UnwindRule *visit_frame(void *context, uint64_t address, bool is_re
     Walker *walker = context;
     if (walker->user_space.before_exec)
         follow_exec(walker, address);
-    const uint32_t index = locate(walker, MODE_USER, address, false);
-    if (!is_mapped(walker, index))
+    const KnownRule key = {locate(walker, MODE_USER, address, false), NULL};
+    if (!is_mapped(key.location))
         return NULL;
-    push(walker, index);
-    Location *location = &walker->locations.at[index];
-    if (!location->rule)
-        location->rule = unwind_rules_find(
-            walker->rules, catalog_code(walker->machine->catalog, location->code)->binary,
-            location->offset);
-    return location->rule;
+    push(walker, key.location);
+    const uint32_t index = INTERN_BY(walker->known_rules, &key, sizeof key.location);
+    KnownRule *known = &walker->known_rules.at[index];
+    if (!known->rule) {
+        const Code *code = catalog_code(walker->machine->catalog, key.location.code);
+        known->rule = unwind_rules_find(walker->rules, code->binary, key.location.offset);
+    }
+    return known->rule;
 }
 
 static uint32_t unwind_user_stack(Walker *walker, const PerfSample *sample,
@@ -183,7 +173,7 @@ static uint32_t unwind_user_stack(Walker *walker, const PerfSample *sample,
         .pointer_mask = file->notes ? file->notes->pointer_mask : 0,
     };
     /* Unwinding starts at the leaf again, which stays the sample's own address. */
-    const uint32_t leaf = walker->frames[0];
+    const Location leaf = walker->frames[0];
     if (leaf_is_user)
         walker->depth = 0;
     const UnwindEnd end = unwind_stack(&input, visit_frame, walker);
@@ -219,9 +209,9 @@ void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time)
     walker->end = walk_callers(walker, sample);
 
     uint32_t last = walker->depth - 1;
-    while (last && !is_mapped(walker, walker->frames[last]))
+    while (last && !is_mapped(walker->frames[last]))
         last--;
-    walker->last_code = walker->locations.at[walker->frames[last]].code;
+    walker->last_code = walker->frames[last].code;
 }
 
 const char *walk_end_cause(uint32_t end)

@@ -8,8 +8,7 @@
 typedef struct {
     uint64_t offset; /* inside the instruction */
     uint32_t code;
-    uint32_t skew;          /* see ProfileFrame */
-    const UnwindRule *rule; /* NULL until it is needed */
+    uint32_t skew; /* see ProfileFrame */
 } Location;
 
 /* How a stack ended: an UnwindEnd, or one of these. */
@@ -21,21 +20,26 @@ enum {
 };
 
 typedef struct {
-    uint64_t address;
-    uint32_t context;  /* the space, and the kind of address */
-    uint32_t location; /* the index plus one */
-} WalkerCacheLine;
+    Location location;
+    const UnwindRule *rule;
+} KnownRule;
+
+/* A stack mostly stays in one mapping from frame to frame. */
+typedef struct {
+    Space space;
+    Mapping mapping;
+} LastMapping;
 
 typedef struct {
     const Machine *machine;
     UnwindRules *rules;
-    INTERN_TABLE(Location) locations;
-    WalkerCacheLine *cache;
+    INTERN_TABLE(KnownRule) known_rules;
+    LastMapping last_mappings[2]; /* the user's and the kernel's */
     Space kernel_space;
     ProcessSpace user_space;
 
-    /* The last stack: locations, leaf first. It has at least the leaf. */
-    uint32_t *frames;
+    /* The last stack: leaf first. It has at least the leaf. */
+    Location *frames;
     uint32_t depth;
     uint32_t end;
     uint32_t last_code; /* of the outermost frame that is in a mapping */

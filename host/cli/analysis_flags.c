@@ -68,6 +68,7 @@ Profile *sample_flags_analyze(SampleFlags *flags, const char *path, const Symbol
                               ProfileDetail detail, GError **error)
 {
     flags->analysis.detail = detail;
+    flags->analysis.detail.thread_names_only &= !flags->filter.pids && !flags->filter.tids;
     flags->analysis.detail.inlines |= flags->inlines;
     g_autoptr(Profile) profile = analyze(path, paths, &flags->analysis, error);
     return profile && profile_filter(profile, &flags->filter, error) ? g_steal_pointer(&profile)

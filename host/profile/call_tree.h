@@ -18,11 +18,15 @@ typedef struct {
 } CallNode;
 
 typedef struct {
-    INTERN_TABLE(CallNode) nodes;
+    struct {
+        CallNode *at;
+        uint32_t count;
+    } nodes;
 } CallTree;
 
 typedef uint32_t (*CallTreeTopLabel)(void *context, const ProfileEntry *entry);
 
+/* `frame_labels` has a small number for each frame, such as an index into a table. */
 CallTree *call_tree_new(const Profile *profile, uint32_t event, const uint32_t *frame_labels,
                         CallTreeTopLabel top_label, void *context);
 void call_tree_free(CallTree *tree);

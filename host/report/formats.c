@@ -1,10 +1,10 @@
 #include "host/report/report.h"
 
 static const ReportFormat formats[] = {
-    {"text", ".txt", {.leaves_only = true}, .shows_quality = true, .write = report_text},
-    {"json", ".json", {.leaves_only = true}, .shows_quality = true, .write = report_json},
-    {"csv", ".csv", {.leaves_only = true}, .write = report_csv},
-    {"folded", ".folded", {0}, .shows_one_event = true, .write = report_folded},
+    {"text", ".txt", {.leaves_only = true, .thread_names_only = true}, .shows_quality = true, .write = report_text},
+    {"json", ".json", {.leaves_only = true, .thread_names_only = true}, .shows_quality = true, .write = report_json},
+    {"csv", ".csv", {.leaves_only = true, .thread_names_only = true}, .write = report_csv},
+    {"folded", ".folded", {.thread_names_only = true}, .shows_one_event = true, .write = report_folded},
 };
 
 const ReportFormat *report_format_find(const char *name, const char *output, GError **error)
@@ -30,6 +30,7 @@ ProfileDetail report_detail(const ReportFormat *format, const ReportOptions *opt
     for (unsigned i = 0; i < options->sort.count; i++) {
         const SortKey key = options->sort.keys[i];
         detail.lines |= key == SORT_SRCLINE || key == SORT_SRCFILE;
+        detail.thread_names_only &= key != SORT_PID && key != SORT_TID;
         detail.cpus |= key == SORT_CPU;
     }
     return detail;

@@ -160,13 +160,22 @@ Cell table_cell(const Table *table, const Row *row, SortKey key)
 {
     const RowContext *context = &table->contexts.at[row->context];
     const RowPlace *place = &table->places.at[row->place];
-    const Cell cells[SORT_KEY_COUNT] = {
-        [SORT_COMM] = {.text = context->comm},     [SORT_PID] = {.number = context->pid},
-        [SORT_TID] = {.number = context->tid},     [SORT_CPU] = {.number = context->cpu},
-        [SORT_DSO] = {.text = place->dso},         [SORT_SYMBOL] = {.text = place->symbol},
-        [SORT_SRCLINE] = {.text = place->srcline}, [SORT_SRCFILE] = {.text = place->srcfile},
-    };
-    return cells[key];
+    switch (key) {
+    case SORT_COMM:
+        return (Cell){.text = context->comm};
+    case SORT_PID:
+        return (Cell){.number = context->pid};
+    case SORT_TID:
+        return (Cell){.number = context->tid};
+    case SORT_CPU:
+        return (Cell){.number = context->cpu};
+    case SORT_DSO:
+        return (Cell){.text = place->dso};
+    case SORT_SYMBOL:
+        return (Cell){.text = place->symbol};
+    default:
+        return (Cell){.text = key == SORT_SRCLINE ? place->srcline : place->srcfile};
+    }
 }
 
 static int compare_rows(const void *a, const void *b, void *data)
