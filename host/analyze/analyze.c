@@ -1,12 +1,10 @@
 #include "host/analyze/analyze.h"
 
 #include "host/analyze/builder.h"
-#include "host/analyze/parallel.h"
+#include "host/base/parallel.h"
 #include "host/perfdata/blocks.h"
 
 enum {
-    /* Each thread has its own tables, so many of them cost more memory than they save time. */
-    DEFAULT_MAX_THREADS = 8,
     MAX_THREADS = 256,
 };
 
@@ -94,7 +92,7 @@ bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile
     if (!proguard)
         return false;
     const uint32_t threads = options->threads ? (uint32_t)MIN(options->threads, MAX_THREADS)
-                                              : MIN(g_get_num_processors(), DEFAULT_MAX_THREADS);
+                                              : parallel_default_threads();
     g_autoptr(GPtrArray) samplers = g_ptr_array_new_with_free_func(sampler_free);
     while (samplers->len < MIN(threads, MAX(analysis->machine->block_count, 1)))
         g_ptr_array_add(

@@ -61,7 +61,7 @@ static void translation_clear(void *data)
 
 static uint32_t translate_stack(Builder *builder, Translation *translation, uint32_t stack)
 {
-    const ProfileStack *stacks = translation->sampler->stacks.at;
+    const HashedStack *stacks = translation->sampler->stacks.at;
     uint32_t pending = 0;
     for (; !translation->stacks[stack]; stack = stacks[stack].caller)
         builder->pending[pending++] = stack;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "host/analyze/parallel.h"
+#include "host/base/parallel.h"
 
 enum {
     MAX_INLINE_DEPTH = 64

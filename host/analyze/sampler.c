@@ -3,7 +3,8 @@
 #include "host/perfdata/tracing.h"
 
 enum {
-    STRING_CHUNK_SIZE = 1 << 16
+    STRING_CHUNK_SIZE = 1 << 16,
+    PREFETCHED_LEVELS = 4, /* a new stack mostly differs from a known one near its leaf */
 };
 
 Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
@@ -16,10 +17,9 @@ Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection
     sampler->timeline = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
     sampler->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     sampler->trace_fields = g_string_chunk_new(STRING_CHUNK_SIZE);
-    sampler->path = g_malloc_n(WALKER_MAX_DEPTH, sizeof *sampler->path);
-    sampler->frames = g_new(uint32_t, WALKER_MAX_DEPTH);
-    const ProfileStack root = {PROFILE_ROOT, UINT32_MAX};
-    INTERN(sampler->stacks, &root);
+    sampler->path = g_new(HashedStack, WALKER_MAX_DEPTH);
+    const HashedStack root = {0};
+    INTERN_BY(sampler->stacks, &root, sizeof root.hash);
     return sampler;
 }
 
@@ -27,7 +27,6 @@ void sampler_free(void *data)
 {
     Sampler *sampler = data;
     walker_clear(&sampler->walker);
-    g_free(sampler->frames);
     intern_clear(&sampler->locations.base);
     intern_clear(&sampler->functions.base);
     intern_clear(&sampler->threads.base);
@@ -67,26 +66,35 @@ static inline uint32_t frame_of(Sampler *sampler, Location location)
     return known->frame - 1;
 }
 
-static uint32_t intern_stack(Sampler *sampler)
+static inline uint64_t hash_call(uint64_t caller, uint32_t frame)
 {
-    const uint32_t depth = sampler->detail.leaves_only ? 1 : sampler->walker.depth;
-    uint32_t *frames = sampler->frames;
+    uint64_t hash = (caller + frame + 1) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
+    return hash ^ hash >> 32;
+}
+
+/* The stack of the walker's innermost `depth` frames. */
+static uint32_t intern_stack(Sampler *sampler, uint32_t depth)
+{
+    HashedStack *path = sampler->path;
     for (uint32_t level = 0; level < depth; level++)
-        frames[level] = frame_of(sampler, sampler->walker.frames[depth - 1 - level]);
-    const uint32_t shared_limit = MIN(depth, sampler->path_depth);
-    uint32_t level = 0;
-    while (level < shared_limit && sampler->path[level].frame == frames[level])
-        level++;
-    uint32_t stack = level ? sampler->path[level - 1].stack : PROFILE_ROOT;
-    if (level < depth)
-        sampler->path_depth = depth;
-    for (; level < depth; level++) {
-        const ProfileStack callee = {stack, frames[level]};
-        stack = INTERN(sampler->stacks, &callee);
-        sampler->path[level].frame = callee.frame;
-        sampler->path[level].stack = stack;
+        intern_prefetch(&sampler->locations.base, &sampler->walker.frames[level], sizeof(Location));
+    uint64_t hash = 0;
+    for (uint32_t level = depth; level--;) {
+        const uint32_t frame = frame_of(sampler, sampler->walker.frames[level]);
+        hash = hash_call(hash, frame);
+        path[level] = (HashedStack){hash, PROFILE_ROOT, frame};
     }
-    return stack;
+    for (uint32_t level = 0; level < MIN(depth, PREFETCHED_LEVELS); level++)
+        intern_prefetch(&sampler->stacks.base, &path[level], sizeof hash);
+    const uint32_t known = sampler->stacks.count;
+    const uint32_t leaf = INTERN_BY(sampler->stacks, &path[0], sizeof hash);
+    for (uint32_t level = 1, callee = leaf; level < depth && callee >= known; level++) {
+        const uint32_t caller = INTERN_BY(sampler->stacks, &path[level], sizeof hash);
+        sampler->stacks.at[callee].caller = caller;
+        callee = caller;
+    }
+    return leaf;
 }
 
 static const char *format_trace_fields(Sampler *sampler, const PerfSample *sample)
@@ -101,7 +109,10 @@ static const char *format_trace_fields(Sampler *sampler, const PerfSample *sampl
 
 static void tally(Sampler *sampler, const PerfSample *sample, ProfileEntry key, uint64_t weight)
 {
-    const uint32_t index = INTERN_BY(sampler->entries, &key, offsetof(ProfileEntry, samples));
+    ProfileEntry entry = key;
+    if (sampler->detail.timeline_only)
+        entry.stack = intern_stack(sampler, 1);
+    const uint32_t index = INTERN_BY(sampler->entries, &entry, offsetof(ProfileEntry, samples));
     sampler->entries.at[index].samples++;
     sampler->entries.at[index].weight += weight;
     if (!sampler->detail.timeline)
@@ -149,9 +160,10 @@ void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position)
                             sample->tid};
     if (sampler->detail.thread_names_only && thread.comm)
         thread.pid = thread.tid = -1;
+    const uint32_t depth = sampler->detail.leaves_only ? 1 : sampler->walker.depth;
     const ProfileEntry key = {.event = sample->event,
                               .thread = INTERN(sampler->threads, &thread),
-                              .stack = intern_stack(sampler),
+                              .stack = intern_stack(sampler, depth),
                               .cpu = sampler->detail.cpus ? sample->cpu : -1};
     if (machine_samples_counters(machine, sample))
         tally_counters(sampler, *sample, key, position);

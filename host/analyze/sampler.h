@@ -29,6 +29,12 @@ typedef struct {
     uint32_t frame;
 } KnownLocation;
 
+/* A stack is found by a hash of all its frames, so one that was seen before costs one lookup. */
+typedef struct {
+    uint64_t hash;
+    uint32_t caller, frame;
+} HashedStack;
+
 /* The tables are shaped like a profile's, but a frame is an index into `locations`, an event is the
  * file's, and a thread's name may be NULL. */
 struct Sampler {
@@ -38,7 +44,7 @@ struct Sampler {
     INTERN_TABLE(KnownLocation) locations;
     INTERN_TABLE(KnownLocation) functions; /* by the start of their symbol */
     INTERN_TABLE(ProfileThread) threads;
-    INTERN_TABLE(ProfileStack) stacks;
+    INTERN_TABLE(HashedStack) stacks;
     INTERN_TABLE(ProfileEntry) entries;
     INTERN_TABLE(StackEnds) ends;
     GArray *timeline;
@@ -46,12 +52,7 @@ struct Sampler {
     GStringChunk *trace_fields;
     uint64_t damaged;
 
-    /* The last stack, root first. The next one mostly starts the same way. */
-    struct {
-        uint32_t frame, stack;
-    } * path;
-    uint32_t path_depth;
-    uint32_t *frames; /* of the stack in hand, root first */
+    HashedStack *path; /* scratch: the stack in hand and its callers */
 };
 
 Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,

@@ -5,7 +5,11 @@
 #include "host/perfdata/input.h"
 
 enum {
-    BLOCK_SIZE = 1 << 20
+    BLOCK_SIZE = 1 << 20,
+    /* Mapped pages are given back in steps, once the readers are past them. A page fault maps its
+     * neighbours too, and a slow reader may still be back there, so the steps overlap. */
+    RELEASE_STEP = 4 << 20,
+    RELEASE_WINDOW = 64 << 20,
 };
 
 struct BlockReader {
@@ -13,7 +17,8 @@ struct BlockReader {
     PerfFile *file;
     uint32_t next_part;
     uint32_t next_index;
-    Cursor rest; /* of the current part */
+    Cursor rest;     /* of the current part */
+    size_t released; /* how far into that part */
 
     /* A part's compressed records are one stream, and a record inside may straddle two of them. */
     ZSTD_DCtx *stream;
@@ -74,8 +79,6 @@ static void take_decompressed(BlockReader *reader, Block *block)
     const bool failed =
         ZSTD_isError(ZSTD_decompressStream(reader->stream, &output, &reader->input));
     reader->stream_has_output = output.pos == output.size;
-    if (reader->input.pos == reader->input.size)
-        input_release(reader->input.src, reader->input.size);
 
     const size_t size = measure(cursor_over(buffer->data, output.pos), SIZE_MAX);
     g_byte_array_set_size(reader->unfinished, 0);
@@ -116,22 +119,34 @@ static void take_from_part(BlockReader *reader, Block *block)
     }
 }
 
+/* What to give back now; mostly nothing. */
+static Cursor take_stale(BlockReader *reader)
+{
+    const uint8_t *start = reader->file->parts[reader->next_part - 1].records.at;
+    const size_t done = (size_t)(reader->rest.at - start);
+    if (done < reader->released + 2ULL * RELEASE_STEP)
+        return (Cursor){0};
+    reader->released = done - RELEASE_STEP;
+    const size_t size = MIN(reader->released, RELEASE_WINDOW);
+    return cursor_over(start + reader->released - size, size);
+}
+
 static bool start_next_part(BlockReader *reader)
 {
     if (reader->unfinished->len)
         abandon_part(reader);
+    if (reader->next_part)
+        input_release(reader->file->parts[reader->next_part - 1].records);
     if (reader->next_part == reader->file->part_count)
         return false;
     g_clear_pointer(&reader->stream, ZSTD_freeDCtx);
+    reader->released = 0;
     reader->rest = reader->file->parts[reader->next_part++].records;
     return true;
 }
 
-bool block_reader_next(BlockReader *reader, Block *block)
+static bool take_block(BlockReader *reader, Block *block)
 {
-    block_release(block);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
-    (void)locker;
     while (!cursor_left(&block->rest)) {
         block_release(block);
         if (reader->stream_has_output || reader->input.pos < reader->input.size)
@@ -145,6 +160,17 @@ bool block_reader_next(BlockReader *reader, Block *block)
     return true;
 }
 
+bool block_reader_next(BlockReader *reader, Block *block)
+{
+    block_release(block);
+    g_mutex_lock(&reader->lock);
+    const bool found = take_block(reader, block);
+    const Cursor stale = found ? take_stale(reader) : (Cursor){0};
+    g_mutex_unlock(&reader->lock);
+    input_release(stale);
+    return found;
+}
+
 bool block_next_record(Block *block, PerfRecord *record)
 {
     record->position = (uint64_t)block->index << 32 | (uint32_t)(block->rest.at - block->start);
@@ -155,7 +181,5 @@ void block_release(Block *block)
 {
     if (block->buffer)
         g_byte_array_unref(block->buffer);
-    else if (block->start)
-        input_release(block->start, (size_t)(block->rest.end - block->start));
     *block = (Block){0};
 }

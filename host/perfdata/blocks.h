@@ -1,5 +1,5 @@
 /* One pass over a recording, as blocks of whole, uncompressed records in the order of the file.
- * Several threads may take blocks from one reader. Only the blocks in hand occupy memory. */
+ * Several threads may take blocks from one reader. Only the last few occupy memory. */
 #pragma once
 
 #include "host/perfdata/record.h"

@@ -81,8 +81,9 @@ GBytes *input_map(const char *path, GError **error)
     return bytes;
 }
 
-void input_release(const void *data, size_t size)
+void input_release(Cursor bytes)
 {
-    const size_t into_page = (uintptr_t)data % (uintptr_t)getpagesize();
-    madvise((char *)data - into_page, size + into_page, MADV_DONTNEED);
+    const size_t into_page = (uintptr_t)bytes.at % (uintptr_t)getpagesize();
+    if (cursor_left(&bytes))
+        madvise((void *)(bytes.at - into_page), cursor_left(&bytes) + into_page, MADV_DONTNEED);
 }

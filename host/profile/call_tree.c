@@ -17,7 +17,7 @@ typedef struct {
     CallTree *tree;
     const Profile *profile;
     const uint32_t *frame_labels;
-    bool *shares_label; /* of each frame */
+    bool *shares_label;  /* of each frame */
     IntMap shared_nodes; /* by parent and label */
     Memo *memos;
     uint32_t *pending; /* stacks on the way to the current one that have no node yet */

@@ -6,6 +6,7 @@
 
 enum {
     FIRST_SLOT_COUNT = 16,
+    PREFETCH_DISTANCE = 16,
     HUGE_PAGE_SIZE = 2 << 20,
 };
 
@@ -28,10 +29,14 @@ void intern_grow(InternTable *table, size_t key_size, size_t item_size)
     prefer_huge_pages(table->slots, table->slot_count * sizeof *table->slots);
     const uint32_t mask = table->slot_count - 1;
     for (uint32_t i = 0; i < table->count; i++) {
-        uint32_t slot = intern_hash((char *)table->items + i * item_size, key_size) & mask;
+        const char *item = (const char *)table->items + i * item_size;
+        if (i + PREFETCH_DISTANCE < table->count)
+            intern_prefetch(table, item + PREFETCH_DISTANCE * item_size, key_size);
+        const uint32_t hash = intern_hash(item, key_size);
+        uint32_t slot = hash & mask;
         while (table->slots[slot])
             slot = (slot + 1) & mask;
-        table->slots[slot] = i + 1;
+        table->slots[slot] = (i + 1) | (hash & ~mask);
     }
 }
 

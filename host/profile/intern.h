@@ -11,7 +11,7 @@ typedef struct {
     void *items;
     uint32_t count;
     uint32_t slot_count; /* a power of two; there is room for half as many items */
-    uint32_t *slots;     /* an index plus one, or zero */
+    uint32_t *slots;     /* zero, or an index plus one, with the hash in the bits above it */
 } InternTable;
 
 #define INTERN_TABLE(Type)                                                                         \
@@ -43,6 +43,13 @@ static inline uint32_t intern_hash(const void *key, size_t key_size)
     return (uint32_t)(hash * 0x9e3779b97f4a7c15U >> 32);
 }
 
+/* Starts loading the place where a key would be. */
+static inline void intern_prefetch(const InternTable *table, const void *key, size_t key_size)
+{
+    if (table->slots)
+        __builtin_prefetch(&table->slots[intern_hash(key, key_size) & (table->slot_count - 1)]);
+}
+
 static inline __attribute__((always_inline)) uint32_t
 intern_add(InternTable *table, const void *item, size_t key_size, size_t item_size)
 {
@@ -50,11 +57,15 @@ intern_add(InternTable *table, const void *item, size_t key_size, size_t item_si
         intern_grow(table, key_size, item_size);
     char *items = table->items;
     const uint32_t mask = table->slot_count - 1;
-    uint32_t slot = intern_hash(item, key_size) & mask;
-    for (; table->slots[slot]; slot = (slot + 1) & mask)
-        if (memcmp(items + (table->slots[slot] - 1) * item_size, item, key_size) == 0)
-            return table->slots[slot] - 1;
+    const uint32_t hash = intern_hash(item, key_size);
+    uint32_t slot = hash & mask;
+    for (; table->slots[slot]; slot = (slot + 1) & mask) {
+        /* Beyond the mask unless the hashes agree. */
+        const uint32_t index = (table->slots[slot] ^ (hash & ~mask)) - 1;
+        if (index < mask && memcmp(items + index * item_size, item, key_size) == 0)
+            return index;
+    }
     memcpy(items + table->count * item_size, item, item_size);
-    table->slots[slot] = ++table->count;
+    table->slots[slot] = ++table->count | (hash & ~mask);
     return table->count - 1;
 }

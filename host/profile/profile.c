@@ -1,5 +1,7 @@
 #include "host/profile/profile.h"
 
+#include "proto/memory.h"
+
 enum {
     STRING_CHUNK_SIZE = 1 << 16
 };
@@ -94,7 +96,10 @@ uint32_t profile_add_frame(Profile *profile, ProfileFrame frame)
 uint32_t profile_add_stack(Profile *profile, uint32_t caller, uint32_t frame)
 {
     const ProfileStack stack = {caller, frame};
-    return INTERN(profile->stacks, &stack);
+    if (!profile->detail.timeline_only)
+        return INTERN(profile->stacks, &stack);
+    ARRAY_PUSH(profile->stacks.at, profile->stacks.count) = stack;
+    return profile->stacks.count - 1;
 }
 
 void profile_add_entry(Profile *profile, ProfileEntry entry)
@@ -117,16 +122,37 @@ void profile_add_stop(Profile *profile, ProfileStop stop)
     profile->quality.stops.at[index].stacks += stop.stacks;
 }
 
-static int compare_times(const void *a, const void *b)
+static size_t run_end(const ProfileSample *samples, size_t start, size_t count)
 {
-    const ProfileSample *first = a;
-    const ProfileSample *second = b;
-    return (first->time > second->time) - (first->time < second->time);
+    size_t end = MIN(start + 1, count);
+    while (end < count && samples[end - 1].time <= samples[end].time)
+        end++;
+    return end;
 }
 
+/* Each CPU's samples come in long runs that are in order, so merging runs beats a general sort. */
 void profile_sort_timeline(Profile *profile)
 {
-    g_array_sort(profile->timeline, compare_times);
+    const guint count = profile->timeline->len;
+    g_autoptr(GArray) spare = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
+    for (;;) {
+        GArray *source = profile->timeline;
+        const ProfileSample *from = (const void *)source->data;
+        if (run_end(from, 0, count) == count)
+            return;
+        ProfileSample *to = (void *)g_array_set_size(spare, count)->data;
+        for (size_t left = 0, end; left < count; left = end) {
+            const size_t middle = run_end(from, left, count);
+            end = run_end(from, middle, count);
+            for (size_t right = middle; left < middle || right < end;) {
+                const bool takes_left =
+                    right == end || (left < middle && from[left].time <= from[right].time);
+                *to++ = from[takes_left ? left++ : right++];
+            }
+        }
+        profile->timeline = spare;
+        spare = source;
+    }
 }
 
 uint64_t profile_lost_samples(const Profile *profile)

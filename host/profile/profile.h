@@ -15,13 +15,16 @@ enum {
 
 /* What a profile tells apart. The less, the faster and smaller it is. */
 typedef struct {
-    bool leaves_only; /* stacks have no callers */
+    bool leaves_only;       /* stacks have no callers */
     bool thread_names_only; /* threads of one name are one, with ids of -1 */
-    bool addresses;   /* a frame for each address, and not just each function */
-    bool lines;       /* a frame for each source line */
-    bool inlines;     /* inlined functions have frames of their own */
-    bool cpus;        /* an entry for each CPU */
-    bool timeline;    /* also keep every sample */
+    bool addresses;         /* a frame for each address, and not just each function */
+    bool lines;             /* a frame for each source line */
+    bool inlines;           /* inlined functions have frames of their own */
+    bool cpus;              /* an entry for each CPU */
+    bool timeline;          /* also keep every sample */
+    /* With `timeline`, for those who only list it: entries have just their leaves, and equal stacks
+     * may have different indexes. */
+    bool timeline_only;
 } ProfileDetail;
 
 typedef enum {

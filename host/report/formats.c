@@ -1,10 +1,22 @@
 #include "host/report/report.h"
 
 static const ReportFormat formats[] = {
-    {"text", ".txt", {.leaves_only = true, .thread_names_only = true}, .shows_quality = true, .write = report_text},
-    {"json", ".json", {.leaves_only = true, .thread_names_only = true}, .shows_quality = true, .write = report_json},
+    {"text",
+     ".txt",
+     {.leaves_only = true, .thread_names_only = true},
+     .shows_quality = true,
+     .write = report_text},
+    {"json",
+     ".json",
+     {.leaves_only = true, .thread_names_only = true},
+     .shows_quality = true,
+     .write = report_json},
     {"csv", ".csv", {.leaves_only = true, .thread_names_only = true}, .write = report_csv},
-    {"folded", ".folded", {.thread_names_only = true}, .shows_one_event = true, .write = report_folded},
+    {"folded",
+     ".folded",
+     {.thread_names_only = true},
+     .shows_one_event = true,
+     .write = report_folded},
 };
 
 const ReportFormat *report_format_find(const char *name, const char *output, GError **error)

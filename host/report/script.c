@@ -1,8 +1,10 @@
 /* The text of each thread, event and frame is made once, and a sample mostly copies those. */
 #include "host/report/script.h"
 
-#include <inttypes.h>
+#include <errno.h>
+#include <stdatomic.h>
 
+#include "host/base/parallel.h"
 #include "host/base/text.h"
 
 enum {
@@ -28,7 +30,7 @@ static const char *const field_names[] = {"comm",   "pid",   "tid",     "cpu", "
                                           "symoff", "dso",   "srcline", NULL};
 
 enum {
-    FLUSH_SIZE = 1 << 16,
+    CHUNK_SAMPLES = 256,
     NS_PER_SECOND = 1000000000,
     NS_PER_US = 1000,
     ADDRESS_WIDTH = 16,
@@ -54,6 +56,16 @@ typedef struct {
     Piece *frames; /* a line of a stack: a tab, the address, and the place */
     GString *out;
 } Script;
+
+typedef struct {
+    const Script *script;
+    FILE *out;
+    atomic_size_t taken; /* samples */
+    GMutex lock;
+    GCond turn;
+    size_t written;
+    int failure;
+} Chunks;
 
 bool script_parse_fields(ScriptOptions *options, const char *text, GError **error)
 {
@@ -82,7 +94,8 @@ ProfileDetail script_detail(const ScriptOptions *options)
     return (ProfileDetail){.leaves_only = options->hide_stacks || !(options->fields & FIELD_IP),
                            .addresses = true,
                            .lines = options->fields & FIELD_SRCLINE,
-                           .timeline = true};
+                           .timeline = true,
+                           .timeline_only = true};
 }
 
 static inline void append(GString *out, const char *text, size_t length)
@@ -245,26 +258,52 @@ static void put_sample(const Script *script, const ProfileSample *sample)
     append(script->out, "\n", 1);
 }
 
+/* Threads format chunks of samples at once, and take turns to write them. */
+static void write_chunks(void *context, uint32_t worker)
+{
+    (void)worker;
+    Chunks *chunks = context;
+    g_autoptr(GString) text = g_string_new(NULL);
+    Script script = *chunks->script;
+    script.out = text;
+    const GArray *timeline = script.profile->timeline;
+    for (size_t first; (first = atomic_fetch_add(&chunks->taken, CHUNK_SAMPLES)) < timeline->len;) {
+        g_string_truncate(text, 0);
+        for (size_t i = first; i < MIN(first + CHUNK_SAMPLES, timeline->len); i++)
+            put_sample(&script, &g_array_index(timeline, ProfileSample, i));
+        g_mutex_lock(&chunks->lock);
+        while (chunks->written != first)
+            g_cond_wait(&chunks->turn, &chunks->lock);
+        if (fwrite(text->str, 1, text->len, chunks->out) != text->len) {
+            chunks->failure = errno;
+            atomic_store(&chunks->taken, timeline->len);
+        }
+        chunks->written += CHUNK_SAMPLES;
+        g_cond_broadcast(&chunks->turn);
+        g_mutex_unlock(&chunks->lock);
+    }
+}
+
 void script_write(const Profile *profile, const ScriptOptions *options, FILE *out)
 {
     g_autoptr(GString) pieces = g_string_new(NULL);
-    g_autoptr(GString) text = g_string_new(NULL);
     g_autofree Piece *comms = g_new0(Piece, profile->threads.count);
     g_autofree Piece *ids = g_new0(Piece, profile->threads.count);
     g_autofree Piece *events = g_new0(Piece, profile->events.count);
     g_autofree Piece *frames = g_new0(Piece, profile->frames.count);
-    Script script = {profile, options, pieces, comms, ids, events, frames, text};
+    Script script = {profile, options, pieces, comms, ids, events, frames, NULL};
     for (uint32_t i = 0; i < profile->threads.count; i++)
         make_thread(&script, i);
     for (uint32_t i = 0; i < profile->frames.count; i++)
         frames[i] = make_frame(&script, i);
     make_events(&script);
-    for (guint i = 0; i < profile->timeline->len; i++) {
-        put_sample(&script, &g_array_index(profile->timeline, ProfileSample, i));
-        if (text->len < FLUSH_SIZE && i + 1 < profile->timeline->len)
-            continue;
-        if (fwrite(text->str, 1, text->len, out) != text->len)
-            return;
-        g_string_truncate(text, 0);
-    }
+
+    Chunks chunks = {.script = &script, .out = out};
+    g_mutex_init(&chunks.lock);
+    g_cond_init(&chunks.turn);
+    const uint32_t threads = parallel_default_threads();
+    parallel_for(threads, threads, write_chunks, &chunks);
+    g_cond_clear(&chunks.turn);
+    g_mutex_clear(&chunks.lock);
+    errno = chunks.failure; /* as if this thread had written */
 }

@@ -1,7 +1,11 @@
-#include "host/analyze/parallel.h"
+#include "host/base/parallel.h"
 
 #include <glib.h>
 #include <stdatomic.h>
+
+enum {
+    DEFAULT_MAX_THREADS = 8
+};
 
 typedef struct {
     uint32_t count;
@@ -9,6 +13,11 @@ typedef struct {
     void (*work)(void *context, uint32_t index);
     void *context;
 } Loop;
+
+uint32_t parallel_default_threads(void)
+{
+    return MIN(g_get_num_processors(), DEFAULT_MAX_THREADS);
+}
 
 static void *run_loop(void *data)
 {
