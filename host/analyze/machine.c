@@ -18,6 +18,7 @@ typedef enum {
     CHANGE_USER_MAP,
     CHANGE_KERNEL_MAP,
     CHANGE_KERNEL_SYMBOL,
+    CHANGE_KERNEL_SYMBOL_GONE,
 } ChangeKind;
 
 /* A record, kept until all can be applied in order of time. */
@@ -108,14 +109,14 @@ static bool parse_map(const PerfRecord *record, Change *change)
 static bool parse_kernel_symbol(const PerfRecord *record, Change *change)
 {
     Cursor body = record->body;
-    change->kind = CHANGE_KERNEL_SYMBOL;
     change->what.start = cursor_u64(&body);
     change->what.length = cursor_u32(&body);
     change->what.protection = PROT_EXEC;
     cursor_u16(&body); /* type */
-    const uint16_t flags = cursor_u16(&body);
+    const bool is_gone = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+    change->kind = is_gone ? CHANGE_KERNEL_SYMBOL_GONE : CHANGE_KERNEL_SYMBOL;
     change->what.path = cursor_string(&body);
-    return !body.failed && !(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+    return !body.failed;
 }
 
 static bool has_times(const PerfFile *file)
@@ -207,7 +208,7 @@ static void set_space(Machine *machine, int32_t pid, uint64_t time, ProcessSpace
 
 static void add_mapping(Machine *machine, int32_t pid, uint64_t time, Mapping mapping)
 {
-    if (mapping.start == mapping.end)
+    if (mapping.start >= mapping.end)
         return;
     ProcessSpace space = machine_space(machine, pid, time);
     /* exec maps the vdso last, so whatever follows is the new program's doing. */
@@ -261,6 +262,11 @@ static void apply(Machine *machine, const Change *change)
     case CHANGE_KERNEL_SYMBOL:
         add_mapping(machine, MACHINE_KERNEL_PID, time,
                     catalog_add_kernel_symbol(machine->catalog, what));
+        break;
+    case CHANGE_KERNEL_SYMBOL_GONE:
+        add_mapping(
+            machine, MACHINE_KERNEL_PID, time,
+            (Mapping){what->start, what->start + what->length, .code = CODE_UNKNOWN_KERNEL});
         break;
     }
 }

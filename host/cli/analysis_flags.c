@@ -1,16 +1,10 @@
 #include "host/cli/analysis_flags.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "host/report/report.h"
 
 FlagTable input_flags(const char **path)
 {
-    struct stat input;
-    const bool is_piped = fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode);
-    *path =
-        is_piped && !g_file_test(DEFAULT_RECORDING, G_FILE_TEST_EXISTS) ? "-" : DEFAULT_RECORDING;
+    *path = DEFAULT_RECORDING;
     return (FlagTable){{
         {"input", 'i', OPTION_STRING, path, "FILE",
          "the recording; - is standard input (default: " DEFAULT_RECORDING ")"},

@@ -12,7 +12,7 @@ typedef struct {
     Option options[14];
 } FlagTable;
 
-/* -i. The path starts as DEFAULT_RECORDING, or as "-" if a pipe is waiting and that file is not. */
+/* -i. The path starts as DEFAULT_RECORDING. */
 FlagTable input_flags(const char **path);
 
 /* --symfs, --symdir, --kallsyms and --vmlinux. */

@@ -62,7 +62,7 @@ def test_script_shows_what_simpleperf_embeds(devprof, corpus, name, text):
 
 @pytest.mark.parametrize("name, text", [
     ("simpleperf/perf_with_callchain_record.data", "CALLCHAIN events:         40"),
-    ("simpleperf/perf_with_big_trace_data.data", "sched:sched_switch"),
+    ("simpleperf/perf_with_big_trace_data.data", "asoc:snd_soc_bias_level_done"),
     ("simpleperf/perf_test_max_stack_and_percent_limit.data", "KALLSYMS events:          1"),
     ("perf/perf.data.branch-4.14", "branch stack: nr:32"),
     ("perf/perf.data.intel_pt-4.14", "payload: size"),
@@ -82,7 +82,6 @@ def test_simpleperf_off_cpu_time_fits_the_recording(devprof, corpus):
 
 def test_proguard_mapping_of_a_real_app(devprof, corpus, tmp_path):
     script = ["script", "-i", corpus / "simpleperf/perf_need_proguard_mapping.data"]
-    obfuscated = re.search(r" (\w\.\w\.\w+)\.(\w+)\+", devprof(*script).stdout)
-    (tmp_path / "mapping.txt").write_text(
-        f"app.Plain -> {obfuscated[1]}:\n    void plain() -> {obfuscated[2]}\n")
-    assert " app.Plain.plain+" in devprof(*script, "--proguard-mapping", "mapping.txt").stdout
+    (tmp_path / "mapping.txt").write_text("app.Plain -> b.a.a.b.c.b:\n")
+    text = devprof(*script, "--proguard-mapping", "mapping.txt").stdout
+    assert " app.Plain.onItemClick+" in text

@@ -164,6 +164,14 @@ def test_a_chain_keeps_its_context_between_markers(devprof, write):
         *["([guest.kernel.kallsyms])"] * 2, "([guest])", *["([mod])"] * 2, *["(/none/a)"] * 2]
 
 
+def test_a_bpf_program_is_named_while_it_is_loaded(devprof, write):
+    write(pd.recording([pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 2),
+                        pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 4, is_gone=True),
+                        *(pd.sample(1, time, 0x1010, mode=pd.KERNEL) for time in (1, 3, 5))]))
+    assert devprof("script", "-G", "-F", "ip,sym").stdout.split()[1::2] == [
+        "[unknown]", "bpf_prog", "[unknown]"]
+
+
 def test_many_short_lived_processes(devprof, write):
     write(pd.short_lived_processes(35000))
     assert samples_by(devprof.report(), "comm", "symbol") == {

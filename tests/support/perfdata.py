@@ -50,6 +50,10 @@ def switch(pid, time, out=False):
     return _side(14, b"", pid, pid, time, SWITCH_OUT if out else 0)
 
 
+def kernel_symbol(start, length, name, time, is_gone=False):
+    return _side(17, struct.pack("<QIHH", start, length, 1, is_gone) + padded(name), 0, 0, time)
+
+
 def lost(count, time=1):
     return _side(2, struct.pack("<QQ", 1, count), 0, 0, time)
 

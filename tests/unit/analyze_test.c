@@ -145,7 +145,8 @@ static void damage_anywhere_gives_a_report_or_an_error(void **state G_GNUC_UNUSE
             g_autoptr(Profile) profile = analyze_bytes(&file, sizeof file, &error);
             assert_true(!profile != !error);
             if (profile) {
-                assert_in_range(profile->quality.samples, 0, SAMPLES + 1); /* the mapping may become one */
+                assert_in_range(profile->quality.samples, 0,
+                                SAMPLES + 1); /* the mapping may become one */
                 report_summary(profile, sink);
             }
         }
