@@ -60,6 +60,6 @@ static inline const Code *catalog_code(const Catalog *catalog, uint32_t code)
 }
 
 /* Gives the binary of a code that was hit the symbols that the recording carries for it. */
-void catalog_load_embedded_symbols(Catalog *catalog, uint32_t code);
+void catalog_load_embedded_symbols(Catalog *catalog, uint32_t index);
 
 GPtrArray *catalog_list_binaries(Catalog *catalog);

@@ -17,8 +17,8 @@ uint32_t namer_request(Namer *namer, const Location *location);
 /* Looks up all the requests. */
 void namer_resolve(Namer *namer, uint32_t threads);
 
-/* The profile's stack that calls the location from `caller`. Inlining may add several frames. */
-uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t request);
+/* The profile's stack in which `caller` calls a request. Inlining may add several frames. */
+uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index);
 
 /* The profile's binary for a code. */
-uint32_t namer_binary(Namer *namer, uint32_t code);
+uint32_t namer_binary(Namer *namer, uint32_t index);

@@ -57,7 +57,7 @@ struct Sampler {
 
 Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
                      ProfileDetail detail);
-void sampler_free(void *sampler);
+void sampler_free(void *data);
 
 /* The sample may be parsed or made up. `position` is that of its record. */
 void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position);

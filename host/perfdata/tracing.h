@@ -9,7 +9,7 @@ typedef struct TraceFormat {
     GArray *fields;
 } TraceFormat;
 
-void trace_format_free(void *format);
+void trace_format_free(void *data);
 
 /* Gives each tracepoint event its trace_format. */
 void tracing_read_formats(PerfFile *file);

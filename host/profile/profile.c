@@ -55,7 +55,7 @@ static const char *short_name_of(Profile *profile, const char *name, BinaryKind 
 {
     const char *slash = strrchr(name, '/');
     if (name[0] == '[' || !slash || !slash[1])
-        return name;
+        return profile_string(profile, name);
     const char *suffix = kind == BINARY_MODULE ? strstr(slash, ".ko") : NULL;
     if (!suffix)
         return profile_string(profile, slash + 1);
@@ -72,10 +72,10 @@ uint32_t profile_add_binary(Profile *profile, const char *name, const BinaryKey 
         .name = profile_string(profile, name),
         .identity = profile_string(
             profile, is_kernel && !is_known ? "" : identity_text(&key->identity).text),
+        .short_name = short_name_of(profile, name, key->kind),
         .key = *key,
         .is_kernel = is_kernel,
     };
-    binary.short_name = short_name_of(profile, binary.name, key->kind);
     binary.key.path = profile_string(profile, key->path);
     binary.key.reference_symbol = profile_string(profile, key->reference_symbol);
     return INTERN_BY(profile->binaries, &binary, offsetof(ProfileBinary, short_name));
