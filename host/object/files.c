@@ -206,9 +206,24 @@ static bool find_stub(BinaryFiles *files, uint64_t address, Symbol *symbol)
     return name[0] != '\0';
 }
 
+/* A signal handler returns to the very start of a function, and a return address is looked up less
+ * one. C libraries leave a gap there for that reason. */
+static bool find_signal_return(BinaryFiles *files, uint64_t address, Symbol *symbol)
+{
+    static const char *const names[] = {"__restore_rt", "__kernel_rt_sigreturn",
+                                        "__default_sa_restorer", "__default_rt_sa_restorer", NULL};
+    if (!symbols_find(symbols_of(files), address + 1, symbol) ||
+        !g_strv_contains(names, symbol->name))
+        return false;
+    symbol->start--;
+    symbol->size++;
+    return true;
+}
+
 bool files_find_symbol(BinaryFiles *files, uint64_t address, Symbol *symbol)
 {
-    return symbols_find(symbols_of(files), address, symbol) || find_stub(files, address, symbol);
+    return symbols_find(symbols_of(files), address, symbol) || find_stub(files, address, symbol) ||
+           find_signal_return(files, address, symbol);
 }
 
 static bool has_any_dwarf(const Image *image)
