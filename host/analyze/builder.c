@@ -86,15 +86,14 @@ static uint32_t translate_thread(Builder *builder, Translation *translation, uin
     return translation->threads[index] - 1;
 }
 
-static void count_names(Profile *profile, const ProfileEntry *entry)
+static void count_names(Profile *profile, uint32_t stack, uint64_t samples)
 {
-    const ProfileFunction *leaf =
-        profile_function_of(profile, profile->stacks.at[entry->stack].frame);
+    const ProfileFunction *leaf = profile_function_of(profile, profile->stacks.at[stack].frame);
     if (leaf->is_named)
-        profile->quality.named_samples += entry->samples;
+        profile->quality.named_samples += samples;
     else
-        profile->binaries.at[leaf->binary].unnamed_samples += entry->samples;
-    profile->quality.samples += entry->samples;
+        profile->binaries.at[leaf->binary].unnamed_samples += samples;
+    profile->quality.samples += samples;
 }
 
 static void add_batch(Builder *builder, Translation *translation, const Batch *batch)
@@ -107,7 +106,8 @@ static void add_batch(Builder *builder, Translation *translation, const Batch *b
         entry.thread = translate_thread(builder, translation, entry.thread);
         entry.stack = translate_stack(builder, translation, entry.stack);
         profile_add_entry(profile, entry);
-        count_names(profile, &entry);
+        if (!profile->detail.timeline_only)
+            count_names(profile, entry.stack, entry.samples);
     }
     for (guint i = batch->first_sample; i < batch->samples_end; i++) {
         ProfileSample sample = g_array_index(sampler->timeline, ProfileSample, i);
@@ -116,6 +116,8 @@ static void add_batch(Builder *builder, Translation *translation, const Batch *b
         sample.stack = translate_stack(builder, translation, sample.stack);
         sample.fields = profile_string(profile, sample.fields);
         g_array_append_val(profile->timeline, sample);
+        if (profile->detail.timeline_only)
+            count_names(profile, sample.stack, 1);
     }
 }
 

@@ -4,7 +4,7 @@
 
 enum {
     STRING_CHUNK_SIZE = 1 << 16,
-    PREFETCHED_LEVELS = 4, /* a new stack mostly differs from a known one near its leaf */
+    PREFETCHED_LEVELS = 8, /* a new stack mostly differs from a known one near its leaf */
 };
 
 Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
@@ -14,6 +14,9 @@ Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection
     walker_init(&sampler->walker, machine, rules);
     sampler->selection = selection;
     sampler->detail = detail;
+    /* Symbols that the recording carries are added only once all hits are known. */
+    sampler->by_function = !detail.addresses && !detail.lines && !detail.inlines &&
+                           !g_hash_table_size(machine->file->embedded_files);
     sampler->timeline = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
     sampler->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     sampler->trace_fields = g_string_chunk_new(STRING_CHUNK_SIZE);
@@ -40,59 +43,75 @@ void sampler_free(void *data)
     g_free(sampler);
 }
 
-static uint32_t choose_frame(Sampler *sampler, Location location, uint32_t own)
+static inline uint32_t add_location(Sampler *sampler, Location location)
 {
-    const Machine *machine = sampler->walker.machine;
-    const ProfileDetail *detail = &sampler->detail;
+    const KnownLocation key = {location, 0};
+    return INTERN_BY(sampler->locations, &key, sizeof location);
+}
+
+static uint32_t first_in_function(Sampler *sampler, Location location, uint32_t own)
+{
+    const Code *code = catalog_code(sampler->walker.machine->catalog, location.code);
     Symbol symbol;
-    /* Symbols that the recording carries are added only once all hits are known. */
-    if (detail->addresses || detail->lines || detail->inlines ||
-        g_hash_table_size(machine->file->embedded_files) ||
-        !binary_find_symbol(catalog_code(machine->catalog, location.code)->binary, location.offset,
-                            &symbol))
+    if (!binary_find_symbol(code->binary, location.offset, &symbol))
         return own;
     const KnownLocation function = {{symbol.start, location.code, (uint32_t)symbol.size}, own};
     const uint32_t index = INTERN_BY(sampler->functions, &function, sizeof location);
     return sampler->functions.at[index].frame;
 }
 
-static inline uint32_t frame_of(Sampler *sampler, Location location)
+static inline uint32_t function_frame(Sampler *sampler, Location location)
 {
-    const KnownLocation key = {location, 0};
-    const uint32_t index = INTERN_BY(sampler->locations, &key, sizeof location);
+    const uint32_t index = add_location(sampler, location);
     KnownLocation *known = &sampler->locations.at[index];
     if (!known->frame)
-        known->frame = choose_frame(sampler, location, index + 1);
+        known->frame = first_in_function(sampler, location, index + 1);
     return known->frame - 1;
 }
 
-static inline uint64_t hash_call(uint64_t caller, uint32_t frame)
+static inline uint64_t mix(uint64_t value)
 {
-    uint64_t hash = (caller + frame + 1) * 0x9e3779b97f4a7c15U;
-    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
-    return hash ^ hash >> 32;
+    value = (value ^ value >> 32) * 0x9e3779b97f4a7c15U;
+    value = (value ^ value >> 32) * 0xd6e8feb86659fd93U;
+    return value ^ value >> 32;
 }
 
-/* The stack of the walker's innermost `depth` frames. */
-static uint32_t intern_stack(Sampler *sampler, uint32_t depth)
+/* Fills sampler->path. Frames that stand for addresses are looked up only if their stack is new. */
+static void hash_path(Sampler *sampler, uint32_t depth)
 {
-    HashedStack *path = sampler->path;
-    for (uint32_t level = 0; level < depth; level++)
-        intern_prefetch(&sampler->locations.base, &sampler->walker.frames[level], sizeof(Location));
+    const Location *locations = sampler->walker.frames;
+    for (uint32_t level = 0; sampler->by_function && level < depth; level++)
+        intern_prefetch(&sampler->locations.base, &locations[level], sizeof *locations);
     uint64_t hash = 0;
     for (uint32_t level = depth; level--;) {
-        const uint32_t frame = frame_of(sampler, sampler->walker.frames[level]);
-        hash = hash_call(hash, frame);
-        path[level] = (HashedStack){hash, PROFILE_ROOT, frame};
+        const Location *location = &locations[level];
+        const uint32_t frame = sampler->by_function ? function_frame(sampler, *location) : 0;
+        hash =
+            mix(hash + (sampler->by_function
+                            ? frame + 1
+                            : location->offset + mix(2ULL * location->code + location->skew + 1)));
+        sampler->path[level] = (HashedStack){hash, PROFILE_ROOT, frame};
     }
-    for (uint32_t level = 0; level < MIN(depth, PREFETCHED_LEVELS); level++)
-        intern_prefetch(&sampler->stacks.base, &path[level], sizeof hash);
+    for (uint32_t level = 0; level < MIN(depth, PREFETCHED_LEVELS); level++) {
+        intern_prefetch(&sampler->stacks.base, &sampler->path[level], sizeof hash);
+        intern_prefetch(&sampler->locations.base, &locations[level], sizeof *locations);
+    }
+}
+
+static uint32_t intern_stack(Sampler *sampler)
+{
+    const uint32_t depth = sampler->detail.leaves_only ? 1 : sampler->walker.depth;
+    hash_path(sampler, depth);
     const uint32_t known = sampler->stacks.count;
-    const uint32_t leaf = INTERN_BY(sampler->stacks, &path[0], sizeof hash);
-    for (uint32_t level = 1, callee = leaf; level < depth && callee >= known; level++) {
-        const uint32_t caller = INTERN_BY(sampler->stacks, &path[level], sizeof hash);
-        sampler->stacks.at[callee].caller = caller;
-        callee = caller;
+    uint32_t leaf = PROFILE_ROOT;
+    for (uint32_t level = 0; level < depth; level++) {
+        const uint32_t stack = INTERN_BY(sampler->stacks, &sampler->path[level], sizeof(uint64_t));
+        /* The stacks that are new follow each other, callee first. */
+        *(level ? &sampler->stacks.at[known + level - 1].caller : &leaf) = stack;
+        if (stack < known + level)
+            break;
+        if (!sampler->by_function)
+            sampler->stacks.at[stack].frame = add_location(sampler, sampler->walker.frames[level]);
     }
     return leaf;
 }
@@ -111,7 +130,7 @@ static void tally(Sampler *sampler, const PerfSample *sample, ProfileEntry key, 
 {
     ProfileEntry entry = key;
     if (sampler->detail.timeline_only)
-        entry.stack = intern_stack(sampler, 1);
+        entry.stack = PROFILE_ROOT;
     const uint32_t index = INTERN_BY(sampler->entries, &entry, offsetof(ProfileEntry, samples));
     sampler->entries.at[index].samples++;
     sampler->entries.at[index].weight += weight;
@@ -160,10 +179,9 @@ void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position)
                             sample->tid};
     if (sampler->detail.thread_names_only && thread.comm)
         thread.pid = thread.tid = -1;
-    const uint32_t depth = sampler->detail.leaves_only ? 1 : sampler->walker.depth;
     const ProfileEntry key = {.event = sample->event,
                               .thread = INTERN(sampler->threads, &thread),
-                              .stack = intern_stack(sampler, depth),
+                              .stack = intern_stack(sampler),
                               .cpu = sampler->detail.cpus ? sample->cpu : -1};
     if (machine_samples_counters(machine, sample))
         tally_counters(sampler, *sample, key, position);

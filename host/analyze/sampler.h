@@ -24,8 +24,7 @@ typedef struct {
 
 typedef struct {
     Location location;
-    /* The location that stands for it in stacks, plus one: itself, or if only functions matter,
-     * the first that was seen in its function. */
+    /* With by_function: the first location that was seen in its function, plus one. */
     uint32_t frame;
 } KnownLocation;
 
@@ -41,6 +40,7 @@ struct Sampler {
     Walker walker;
     const Selection *selection;
     ProfileDetail detail;
+    bool by_function; /* one location stands for all in its function */
     INTERN_TABLE(KnownLocation) locations;
     INTERN_TABLE(KnownLocation) functions; /* by the start of their symbol */
     INTERN_TABLE(ProfileThread) threads;

@@ -127,7 +127,7 @@ static void filter_entries(Profile *profile, const Verdicts *verdicts, bool rela
     for (uint32_t i = 0; i < old.count; i++) {
         const ProfileEntry *entry = (const ProfileEntry *)old.items + i;
         const bool passes = verdicts->events[entry->event] && verdicts->threads[entry->thread] &&
-                            verdicts->stacks[entry->stack];
+                            (verdicts->stacks[entry->stack] || profile->detail.timeline_only);
         if (passes || relative)
             profile->events.at[entry->event].whole_weight -= entry->weight;
         if (passes)

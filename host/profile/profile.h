@@ -22,7 +22,7 @@ typedef struct {
     bool inlines;           /* inlined functions have frames of their own */
     bool cpus;              /* an entry for each CPU */
     bool timeline;          /* also keep every sample */
-    /* With `timeline`, for those who only list it: entries have just their leaves, and equal stacks
+    /* With `timeline`, for those who only list it: entries have no stacks, and equal stacks
      * may have different indexes. */
     bool timeline_only;
 } ProfileDetail;

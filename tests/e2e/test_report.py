@@ -92,6 +92,12 @@ class TestOptions:
     def test_filters(self, devprof, flags, expected):
         assert column(devprof.report("--sort", "sym", *flags.split()), "self_percent") == expected
 
+    def test_script_filters_and_fields(self, devprof):
+        assert devprof("script", "-S", "walk", "-F", "-event,-dso").stdout == (
+            "app     7 [001]     2.000000:        300 \n"
+            "\t             210 walk+0x10\n\t             210 walk+0x10\n"
+            "\t             110 main+0x10\n\n")
+
     def test_sort_keys(self, devprof):
         assert samples_by(devprof.report("--sort", "pid,tid,cpu"), "pid", "tid", "cpu") == {
             (7, 7, 0): 1, (7, 7, 1): 1, (7, 8, 2): 1}
@@ -123,6 +129,7 @@ class TestOptions:
         ("script -o /dev/full", 1, "No space"),
         ("script -F colour", 2, "the fields are"),
         ("report --comms nobody", 6, "filters"),
+        ("script --symbols nothing", 6, "filters"),
     ])
     def test_one_clear_message(self, devprof, flags, status, message):
         (line,) = devprof(*flags.split(), status=status).stderr.splitlines()
