@@ -1,0 +1,15 @@
+/* The guardian is a second process that waits for the agent to end, however that happens, and then
+ * kills the workload, removes temporary files and restores settings. It keeps the agent's stdout
+ * open, so the host sees the stream end only when all that is done. */
+#pragma once
+
+#include <sys/types.h>
+
+/* Call before starting any thread. Returns the descriptor that the calls below take, or -1. */
+int guardian_start(void);
+
+/* The process group to kill; zero for none. */
+void guardian_watch_group(int guardian, pid_t group);
+
+/* A FIFO to remove. */
+void guardian_watch_fifo(int guardian, const char *path);

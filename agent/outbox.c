@@ -1,0 +1,131 @@
+#include "agent/outbox.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/system.h"
+#include "proto/memory.h"
+
+enum {
+    DATA_CHUNK = 256 << 10,
+    /* Queued frames go in small writes, so that a slow link still shows progress. */
+    WRITE_CHUNK = 32 << 10,
+};
+
+struct Outbox {
+    int fd;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_mutex_t write_lock;
+    Buffer queued;
+    atomic_size_t backlog;
+    atomic_size_t progress;
+};
+
+static void write_out(Outbox *outbox, const void *data, size_t size)
+{
+    if (!fd_write_all(outbox->fd, data, size))
+        _exit(EXIT_FAILURE);
+    outbox->progress += size;
+}
+
+static void *write_queued(void *argument)
+{
+    Outbox *outbox = argument;
+    Buffer writing = {0};
+    for (;;) {
+        pthread_mutex_lock(&outbox->lock);
+        pthread_cond_broadcast(&outbox->changed);
+        while (!outbox->queued.size)
+            pthread_cond_wait(&outbox->changed, &outbox->lock);
+        const Buffer spare = {writing.data, 0, writing.capacity};
+        writing = outbox->queued;
+        outbox->queued = spare;
+        pthread_mutex_unlock(&outbox->lock);
+
+        pthread_mutex_lock(&outbox->write_lock);
+        for (size_t at = 0; at < writing.size; at += WRITE_CHUNK) {
+            const size_t size = writing.size - at < WRITE_CHUNK ? writing.size - at : WRITE_CHUNK;
+            write_out(outbox, writing.data + at, size);
+            outbox->backlog -= size;
+        }
+        pthread_mutex_unlock(&outbox->write_lock);
+    }
+    return NULL;
+}
+
+Outbox *outbox_start(int fd)
+{
+    Outbox *outbox = memory_zeroed(1, sizeof *outbox);
+    outbox->fd = fd;
+    pthread_mutex_init(&outbox->lock, NULL);
+    pthread_mutex_init(&outbox->write_lock, NULL);
+    pthread_cond_init(&outbox->changed, NULL);
+    thread_start(write_queued, outbox);
+    return outbox;
+}
+
+void outbox_send(Outbox *outbox, WireType type, const void *payload, size_t size)
+{
+    pthread_mutex_lock(&outbox->lock);
+    wire_put_frame(&outbox->queued, type, payload, size);
+    outbox->backlog += sizeof(WireHeader) + size;
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+void outbox_send_notice(Outbox *outbox, const char *text)
+{
+    outbox_send(outbox, WIRE_NOTICE, text, strlen(text) + 1);
+}
+
+size_t outbox_backlog(const Outbox *outbox)
+{
+    return outbox->backlog;
+}
+
+size_t outbox_progress(const Outbox *outbox)
+{
+    return outbox->progress;
+}
+
+void outbox_wait_below(Outbox *outbox, size_t backlog)
+{
+    pthread_mutex_lock(&outbox->lock);
+    while (outbox->backlog >= backlog)
+        pthread_cond_wait(&outbox->changed, &outbox->lock);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+/* Bulk data skips the queue, and so a copy. `frame` has room for the header before the payload. */
+static void write_data_frame(Outbox *outbox, uint8_t *frame, size_t size)
+{
+    const WireHeader header = wire_header(WIRE_DATA, frame + sizeof header, size);
+    memcpy(frame, &header, sizeof header);
+    outbox_wait_below(outbox, 1);
+    pthread_mutex_lock(&outbox->write_lock);
+    write_out(outbox, frame, sizeof header + size);
+    pthread_mutex_unlock(&outbox->write_lock);
+}
+
+void outbox_send_data(Outbox *outbox, Cursor data)
+{
+    AUTO_BUFFER frame = {0};
+    uint8_t *payload = buffer_reserve(&frame, sizeof(WireHeader) + DATA_CHUNK) + sizeof(WireHeader);
+    while (cursor_left(&data)) {
+        const size_t size = cursor_left(&data) < DATA_CHUNK ? cursor_left(&data) : DATA_CHUNK;
+        cursor_read(&data, payload, size);
+        write_data_frame(outbox, frame.data, size);
+    }
+}
+
+bool outbox_send_file(Outbox *outbox, int fd)
+{
+    AUTO_BUFFER frame = {0};
+    uint8_t *payload = buffer_reserve(&frame, sizeof(WireHeader) + DATA_CHUNK) + sizeof(WireHeader);
+    ssize_t length;
+    while ((length = read(fd, payload, DATA_CHUNK)) > 0)
+        write_data_frame(outbox, frame.data, (size_t)length);
+    return length == 0;
+}

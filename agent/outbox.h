@@ -1,0 +1,25 @@
+/* Frames on their way out. A thread of its own writes them, so a slow link never keeps a reader
+ * from its rings. Any thread may send. When a write fails, the agent ends. */
+#pragma once
+
+#include "proto/wire.h"
+
+typedef struct Outbox Outbox;
+
+/* Lives as long as the agent. */
+Outbox *outbox_start(int fd);
+
+void outbox_send(Outbox *outbox, WireType type, const void *payload, size_t size);
+void outbox_send_notice(Outbox *outbox, const char *text);
+
+/* The bytes not yet written. */
+size_t outbox_backlog(const Outbox *outbox);
+
+/* The bytes written so far, modulo a large number. */
+size_t outbox_progress(const Outbox *outbox);
+
+void outbox_wait_below(Outbox *outbox, size_t backlog);
+
+/* Sends bytes, or the rest of a file, as WIRE_DATA, at the pace of the link. */
+void outbox_send_data(Outbox *outbox, Cursor data);
+bool outbox_send_file(Outbox *outbox, int fd);

@@ -1,0 +1,26 @@
+/* One stream of records to the host: encoded, then deflated. Stream 0 carries mapping and process
+ * records, and each reader has one for its samples. */
+#pragma once
+
+#include <zlib.h>
+
+#include "agent/outbox.h"
+
+typedef struct {
+    Buffer encoded; /* whole records that are not yet sent */
+    Outbox *outbox;
+    uint32_t id;
+    z_stream deflater;
+    Buffer frame;
+} Stream;
+
+/* Flush a stream when it holds this much. */
+enum {
+    STREAM_BATCH = 64 << 10
+};
+
+void stream_init(Stream *stream, Outbox *outbox, uint32_t id);
+void stream_clear(Stream *stream);
+
+/* Returns the bytes sent. */
+size_t stream_flush(Stream *stream);

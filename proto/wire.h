@@ -1,0 +1,77 @@
+/* Frames between host and agent. docs/protocol.md describes the conversation; messages.h has the
+ * payloads. */
+#pragma once
+
+#include "proto/buffer.h"
+
+/* The agent's first bytes. What a login script prints before them is skipped. */
+#define WIRE_MARKER "\177devprof-agent\177"
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_MAX_PAYLOAD = 4 << 20,
+    WIRE_PING_INTERVAL_MS = 500,
+};
+
+typedef enum {
+    /* Host to agent. A request ends with WIRE_DONE or WIRE_ERROR, after any WIRE_DATA. */
+    WIRE_PING = 1,
+    WIRE_GOODBYE,          /* ends the agent at once, with no answer */
+    WIRE_READ_FILE,        /* path */
+    WIRE_LIST_FOLDER,      /* path; data: names */
+    WIRE_KERNEL_ID,        /* done: id */
+    WIRE_READ_KERNEL,      /* data: kallsyms; done: id, /proc/modules, layout */
+    WIRE_PULL_BINARY,      /* WirePull, path; done: the file's Identity */
+    WIRE_PULL_JIT,         /* WireJitPull */
+    WIRE_PROBE_EVENT,      /* WireProbe */
+    WIRE_HOLD_SETTING,     /* name, value */
+    WIRE_RESTORE_SETTINGS, /* done: a text of what was restored */
+    WIRE_UNINSTALL,        /* folders; done: a text of what was removed */
+    WIRE_RECORD,           /* see RecordRequest; done: WireOutcome, WireCount... */
+    WIRE_STOP,             /* during a recording: u32 signal for the workload */
+    WIRE_INPUT,            /* during a recording: the workload's stdin; empty at its end */
+
+    /* Agent to host. */
+    WIRE_HELLO = 64, /* WireHello, its strings, then every byte value once */
+    WIRE_PONG,
+    WIRE_DATA,
+    WIRE_DONE,
+    WIRE_ERROR,   /* WireError, text */
+    WIRE_NOTICE,  /* text */
+    WIRE_STARTED, /* WireStarted */
+    WIRE_RECORDS, /* u32 stream, then that stream's next deflated records */
+    WIRE_OUTPUT,  /* u32 1 or 2, then the workload's stdout or stderr */
+    WIRE_INPUT_WANTED,
+    WIRE_READER_STATS, /* WireReaderStats... */
+} WireType;
+
+typedef struct {
+    uint32_t type;
+    uint32_t size;
+    uint32_t payload_check;
+    uint32_t header_check; /* so that a damaged size is not waited for */
+} WireHeader;
+
+typedef struct {
+    WireType type;
+    Cursor payload;
+} WireFrame;
+
+WireHeader wire_header(WireType type, const void *payload, size_t size);
+void wire_put_frame(Buffer *out, WireType type, const void *payload, size_t size);
+
+/* Collects bytes as they arrive, and hands out whole frames. A zeroed WireReader is ready. */
+typedef struct {
+    Buffer bytes;
+    size_t consumed;
+} WireReader;
+
+typedef enum {
+    WIRE_FRAME,
+    WIRE_INCOMPLETE,
+    WIRE_DAMAGED,
+} WireResult;
+
+/* One read(2) from `fd`, with its result. Earlier frames become invalid. */
+long wire_reader_fill(WireReader *reader, int fd);
+WireResult wire_reader_next(WireReader *reader, WireFrame *frame);
