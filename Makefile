@@ -13,8 +13,8 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I.
 LIBRARIES := glib-2.0 jansson libusb-1.0 libssh2 libcrypto libelf libdw zlib liblzma libzstd \
 	minizip capstone libprotobuf-c
 HOST_CPPFLAGS := $(LANGUAGE) -I$(BUILD)/generated -DDEVPROF_VERSION='"$(VERSION)"' \
-	-DAGENT_DIR='"$(AGENT_DIR)"' $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-HOST_LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm -pthread
+	-DAGENT_DIR='"$(AGENT_DIR)"' $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(LIBRARIES)))
+HOST_LDLIBS := -Wl,--as-needed $(shell pkg-config --silence-errors --libs $(LIBRARIES)) -liberty -lm -pthread
 
 CLI_SOURCES := $(wildcard host/cli/*.c)
 LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard proto/*.c symfs/*.c host/*/*.c host/*/*/*.c))

@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
     const Verb *verb;
     int argc;
-    char **argv; /* from the verb on */
+    char **argv;         /* from the verb on */
+    char **command_line; /* all of it */
     DeviceFlags device;
     const Console *console;
     char **operands; /* NULL-terminated; set by cli_parse */

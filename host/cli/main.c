@@ -76,7 +76,7 @@ int main(int argc, char **argv)
 {
     signal(SIGXFSZ, SIG_IGN);
     g_autoptr(GError) error = NULL;
-    Invocation invocation = {.console = &terminal_console};
+    Invocation invocation = {.command_line = argv, .console = &terminal_console};
     Status status = dispatch(&invocation, argc, argv, &error);
     device_flags_clear(&invocation.device);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !error && status == STATUS_OK)

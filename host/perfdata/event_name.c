@@ -35,25 +35,32 @@ static bool append_cache_name(GString *name, uint64_t config)
     return true;
 }
 
+bool event_name_append_generic(GString *name, uint32_t type, uint64_t config)
+{
+    const uint32_t generic = (uint32_t)config; /* the upper half picks a kind of core */
+    if (type == PERF_TYPE_HARDWARE && generic < G_N_ELEMENTS(hardware_names))
+        g_string_append(name, hardware_names[generic]);
+    else if (type == PERF_TYPE_SOFTWARE && config < G_N_ELEMENTS(software_names))
+        g_string_append(name, software_names[config]);
+    else
+        return type == PERF_TYPE_HW_CACHE && append_cache_name(name, config);
+    return true;
+}
+
 static void append_base_name(GString *name, const PerfFile *file, const PerfEvent *event)
 {
     const uint32_t type = event->attr.type;
     const uint64_t config = event->attr.config;
-    const uint32_t generic = (uint32_t)config; /* the upper half picks a kind of core */
     g_autofree char *listed = simpleperf_event_name(file, &event->attr);
     if (listed)
         g_string_append(name, listed);
     else if (event->trace_format)
         g_string_append(name, event->trace_format->name);
-    else if (type == PERF_TYPE_HARDWARE && !generic && file->tool == TOOL_SIMPLEPERF)
+    else if (type == PERF_TYPE_HARDWARE && !(uint32_t)config && file->tool == TOOL_SIMPLEPERF)
         g_string_append(name, "cpu-cycles");
-    else if (type == PERF_TYPE_HARDWARE && generic < G_N_ELEMENTS(hardware_names))
-        g_string_append(name, hardware_names[generic]);
-    else if (type == PERF_TYPE_SOFTWARE && config < G_N_ELEMENTS(software_names))
-        g_string_append(name, software_names[config]);
     else if (type == PERF_TYPE_RAW)
         g_string_append_printf(name, "raw 0x%" PRIx64, config);
-    else if (type != PERF_TYPE_HW_CACHE || !append_cache_name(name, config))
+    else if (!event_name_append_generic(name, type, config))
         g_string_append_printf(name, "type %u, config 0x%" PRIx64, type, config);
 }
 

@@ -5,3 +5,6 @@
 
 /* Afterwards every event has a name. */
 void event_names_complete(PerfFile *file);
+
+/* perf's name for a hardware, software or cache event. False if it has none. */
+bool event_name_append_generic(GString *name, uint32_t type, uint64_t config);

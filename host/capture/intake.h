@@ -1,0 +1,24 @@
+/* Turns the agent's streams into the records of a perf.data. */
+#pragma once
+
+#include "host/perfdata/writer.h"
+
+typedef struct Intake Intake;
+
+typedef struct {
+    uint64_t wire_bytes;
+    uint64_t samples;
+    uint64_t first_event_samples;
+    uint64_t lost;
+    bool full; /* the size limit was reached, and later records were left out */
+} IntakeTotals;
+
+/* `size_limit` may be zero for none. */
+Intake *intake_new(PerfWriter *writer, uint64_t size_limit);
+void intake_free(Intake *intake);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intake, intake_free)
+
+/* Takes the payload of WIRE_RECORDS, and flushes the writer. */
+bool intake_take(Intake *intake, Cursor payload, GError **error);
+
+const IntakeTotals *intake_totals(const Intake *intake);

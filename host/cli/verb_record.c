@@ -1,0 +1,109 @@
+#include "host/cli/record_summary.h"
+#include "host/cli/run_flags.h"
+#include "host/report/json.h"
+
+typedef struct {
+    RecordOptions options;
+    Gates gates;
+    bool json;
+    bool reader_stats;
+} RecordJob;
+
+static void record_job_clear(RecordJob *job)
+{
+    run_target_clear(&job->options.target);
+    symbol_paths_clear(&job->options.paths);
+    g_strfreev(job->options.sampling.events);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordJob, record_job_clear)
+
+static bool parse(Invocation *invocation, RecordJob *job, GError **error)
+{
+    RecordOptions *options = &job->options;
+    options->output = DEFAULT_RECORDING;
+    options->command_line = invocation->command_line;
+    g_auto(TargetFlags) target = {0};
+    SamplingFlags sampling = {0};
+    const FlagTable target_table = target_flags(&target, &options->target);
+    const FlagTable sampling_table = sampling_flags(&sampling, &options->sampling);
+    const FlagTable gate_table = gate_flags(&job->gates);
+    const Option own[] = {
+        {"output", 'o', OPTION_STRING, &options->output, "FILE",
+         "default: perf.data; an earlier one becomes FILE.old"},
+        {"size-limit", 0, OPTION_SIZE, &options->size_limit, "SIZE",
+         "stop when the file reaches this size"},
+        {"governor", 0, OPTION_STRING, &options->governor, "NAME",
+         "hold the CPUs at this governor meanwhile"},
+        {"no-pull", 0, OPTION_FLAG, &options->no_pull, NULL, "leave the binaries for pull-symbols"},
+        {"symfs", 0, OPTION_STRING, &options->paths.symfs, "DIR",
+         "pull into DIR instead of the cache"},
+        {"symdir", 0, OPTION_LIST, &options->paths.symdirs, "DIR",
+         "also search DIR for symbols, by build id"},
+        {"thread-stats", 0, OPTION_FLAG, &job->reader_stats, NULL,
+         "show what each reader does, every second"},
+        {"json", 0, OPTION_FLAG, &job->json, NULL, "print the summary as one JSON line"},
+        {0}};
+    const Option *tables[] = {target_table.options, sampling_table.options, own, gate_table.options,
+                              NULL};
+    return cli_parse(invocation, tables, error) && gates_validate(&job->gates, error) &&
+           target_flags_apply(&target, invocation, &options->target, error) &&
+           sampling_flags_apply(&sampling, &options->target, &options->sampling, error) &&
+           symdirs_check(options->paths.symdirs, error);
+}
+
+static void print_summary(const RecordJob *job, const Device *device, const RecordResult *result)
+{
+    if (result->run.output_ends_mid_line)
+        putchar('\n');
+    if (!job->json) {
+        record_summary_print(&job->options, result, stdout);
+        return;
+    }
+    json_t *summary = record_summary_json(device, &job->options, result);
+    json_dumpf(summary, stdout, REPORT_JSON_FLAGS);
+    putchar('\n');
+    json_decref(summary);
+}
+
+static bool judge(const RecordJob *job, const RecordResult *result, GError **error)
+{
+    if (!run_check_commands(&job->options.target, &result->run, error))
+        return false;
+    if (!result->profile->quality.samples)
+        return FAIL(error, STATUS_GATE,
+                    "%s has no samples: the target hardly ran. Record for longer, or raise -F",
+                    job->options.output);
+    return gates_check(&job->gates, result->profile, error);
+}
+
+static Status run(Invocation *invocation, GError **error)
+{
+    g_auto(RecordJob) job = {0};
+    if (!parse(invocation, &job, error) || !perf_writer_check(job.options.output, error))
+        return STATUS_OK;
+    g_autoptr(Device) device = cli_open_device(invocation, error);
+    if (!device)
+        return STATUS_OK;
+    RunUser user = run_user_on_terminal(invocation, &job.options.target);
+    user.show_reader_stats = job.reader_stats ? reader_stats_print : NULL;
+    g_auto(RecordResult) result = {0};
+    const bool whole = record_device(device, &job.options, &user, &result, error);
+    if (result.profile)
+        print_summary(&job, device, &result);
+    if (whole)
+        judge(&job, &result, error);
+    return STATUS_OK;
+}
+
+const Verb verb_record = {
+    .name = "record",
+    .summary = "Sample a command, processes or a whole device, and pull the symbols",
+    .synopsis = "[options] [-- COMMAND ARGS...]",
+    .examples = "  devprof --serial X record -- /data/local/tmp/app --flag\n"
+                "  devprof --ssh root@board record -a --duration 10\n"
+                "  devprof record -p surfaceflinger --root --host-cmd ./scroll-test.sh\n"
+                "  devprof --local record --off-cpu -e cpu-clock,page-faults -- make\n",
+    .uses_device = true,
+    .takes_command = true,
+    .run = run,
+};

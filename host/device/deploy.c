@@ -1,0 +1,142 @@
+#include "host/device/deploy.h"
+
+#include <elf.h>
+
+#include "host/device/agents.h"
+
+#define PLACE_TAG "devprof-place "
+#define UNFIT_TAG "devprof-unfit "
+
+enum {
+    COMMAND_SECONDS = 30
+};
+
+/* Uses shell built-ins only. An agent runs only from where no other user could have swapped it: our
+ * own file, in a folder that is ours or sticky. Android's folder belongs to adb's user alone. */
+static const char find_script[] =
+    "agent=; echo; "
+    "for d in \"$TMPDIR\" /data/local/tmp /tmp /var/tmp /dev/shm \"$XDG_RUNTIME_DIR\" /run "
+    "\"$HOME\"; do "
+    "[ -d \"$d\" ] || continue; "
+    "if [ -k \"$d\" ] || [ -O \"$d\" ] || [ \"$d\" = /data/local/tmp ]; then "
+    "echo \"" PLACE_TAG "$d\"; "
+    "for f in \"$d\"/devprof-agent-$1-*; do "
+    "[ -z \"$agent\" ] && [ -O \"$f\" ] && [ -x \"$f\" ] && [ ! -L \"$f\" ] && agent=$f; done; "
+    "else echo \"" UNFIT_TAG "$d\"; fi; done; "
+    "[ -z \"$agent\" ] || exec \"$agent\" serve";
+
+static void read_places(const char *preamble, GPtrArray *places, GString *tried)
+{
+    g_auto(GStrv) lines = g_strsplit_set(preamble, "\r\n", -1);
+    for (char **line = lines; *line; line++) {
+        if (g_str_has_prefix(*line, UNFIT_TAG))
+            g_string_append_printf(tried, "\n%s: it belongs to another user",
+                                   *line + strlen(UNFIT_TAG));
+        if (g_str_has_prefix(*line, PLACE_TAG) &&
+            !g_ptr_array_find_with_equal_func(places, *line + strlen(PLACE_TAG), g_str_equal, NULL))
+            g_ptr_array_add(places, g_strdup(*line + strlen(PLACE_TAG)));
+    }
+}
+
+static Arch arch_from_elf(const GString *output)
+{
+    const char *start = memmem(output->str, output->len, ELFMAG, SELFMAG);
+    Cursor bytes = cursor_over(start, start ? output->len - (size_t)(start - output->str) : 0);
+    Elf32_Ehdr header;
+    cursor_read(&bytes, &header, sizeof header);
+    return header.e_machine == EM_X86_64    ? ARCH_X86_64
+           : header.e_machine == EM_AARCH64 ? ARCH_ARM64
+           : header.e_machine == EM_ARM     ? ARCH_ARM
+                                            : ARCH_UNKNOWN;
+}
+
+static GBytes *choose_image(Link *link, GError **error)
+{
+    static const char tag[] = "devprof-machine ";
+    g_auto(CommandResult) result = {0};
+    /* Without uname, the header of any program tells. */
+    if (!link_capture(link,
+                      "exec sh -c 'm=$(uname -m) && echo devprof-machine $m || cat /proc/self/exe'",
+                      COMMAND_SECONDS, &result, error))
+        return NULL;
+    const char *answer = strstr(result.output->str, tag);
+    g_autofree char *machine =
+        answer ? g_strndup(answer + strlen(tag), strcspn(answer + strlen(tag), "\r\n")) : NULL;
+    GBytes *image =
+        agents_image(machine ? arch_from_machine(machine) : arch_from_elf(result.output));
+    if (!image)
+        error_set(error, STATUS_REFUSED,
+                  "%s has %s CPU, and devprof has agents for x86-64, arm64 and armv7 only",
+                  link_name(link), machine ? machine : "an unknown");
+    return image;
+}
+
+static Session *install_at(Link *link, const char *place, GBytes *image, const char *build,
+                           const Console *console, GError **error)
+{
+    g_autofree char *random = g_uuid_string_random();
+    g_autofree char *path = g_strdup_printf("%s/devprof-upload-%.8s", place, random);
+    g_autofree char *quoted = g_shell_quote(path);
+    const Identity content =
+        identity_from_content(g_bytes_get_data(image, NULL), g_bytes_get_size(image));
+    g_autofree char *install =
+        g_strdup_printf("exec %s install %s %s", quoted, identity_text(&content).text, build);
+    Session *session = link_upload(link, path, image, error)
+                           ? session_start(link, install, NULL, console, error)
+                           : NULL;
+    if (!session) {
+        g_autofree char *remove = g_strconcat("rm -f ", quoted, NULL);
+        g_auto(CommandResult) ignored = {0};
+        link_capture(link, remove, COMMAND_SECONDS, &ignored, NULL);
+    }
+    return session;
+}
+
+static Session *install(Link *link, Deployment *deployment, const char *build, GString *tried,
+                        const Console *console, GError **error)
+{
+    g_autoptr(GBytes) image = choose_image(link, error);
+    if (!image)
+        return NULL;
+    for (guint i = 0; i < deployment->places->len; i++) {
+        const char *place = deployment->places->pdata[i];
+        g_autoptr(GError) cause = NULL;
+        Session *session = install_at(link, place, image, build, console, &cause);
+        if (session) {
+            deployment->uploaded_bytes += g_bytes_get_size(image);
+            return session;
+        }
+        if (error_status(cause) == STATUS_NO_DEVICE) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+        g_string_append_printf(tried, "\n%s: %s", place, cause->message);
+    }
+    error_set(error, STATUS_REFUSED,
+              "%s has no place to run the agent from; point TMPDIR there at a writable folder that "
+              "is not mounted noexec. Tried:%s",
+              link_name(link), tried->str);
+    return NULL;
+}
+
+Session *deploy_agent(Link *link, Deployment *deployment, const Console *console, GError **error)
+{
+    g_autofree char *build = agents_build_name();
+    /* The login shell may not be a POSIX one. */
+    g_autofree char *command = g_strdup_printf("exec sh -c '%s' sh %s", find_script, build);
+    g_autoptr(GString) preamble = g_string_new(NULL);
+    g_autoptr(GString) tried = g_string_new(NULL);
+    g_autoptr(GError) cause = NULL;
+    Session *session = session_start(link, command, preamble, console, &cause);
+    read_places(preamble->str, deployment->places, tried);
+    if (session)
+        return session;
+    if (error_status(cause) == STATUS_NO_DEVICE)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    else if (!deployment->places->len && !tried->len)
+        error_set(error, STATUS_NO_DEVICE, "cannot run a shell on %s: %s", link_name(link),
+                  cause->message);
+    else
+        return install(link, deployment, build, tried, console, error);
+    return NULL;
+}
