@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "host/cli/analysis_flags.h"
 #include "host/cli/cli.h"
 #include "host/cli/output.h"
@@ -79,7 +81,8 @@ static bool parse(Invocation *invocation, ReportFlags *flags, GError **error)
     const Option own[] = {
         {"output", 'o', OPTION_STRING, &flags->output.path, "FILE",
          "write to FILE, in the format that its extension names"},
-        {"format", 0, OPTION_STRING, &flags->format_name, "FORMAT", "text, json, csv or folded"},
+        {"format", 0, OPTION_STRING, &flags->format_name, "FORMAT",
+         "text, json, csv, folded, html, svg or pprof"},
         {"sort", 's', OPTION_STRING, &flags->sort, "KEY,...",
          "comm, pid, tid, cpu, dso, symbol, srcline, srcfile (default: " DEFAULT_SORT_ORDER ")"},
         {"call-graph", 'g', OPTION_OPTIONAL, &flags->graph, "ORDER",
@@ -140,6 +143,9 @@ static bool report(const Console *console, ReportFlags *flags, GError **error)
     const ReportFormat *format = report_format_find(flags->format_name, flags->output.path, error);
     if (!format)
         return false;
+    if (format->is_binary && !flags->output.path && isatty(STDOUT_FILENO))
+        return FAIL(error, STATUS_USAGE, "%s is not for a terminal; name a file with -o",
+                    format->name);
     g_autoptr(Profile) profile = sample_flags_analyze(&flags->samples, flags->input, &flags->paths,
                                                       report_detail(format, &flags->report), error);
     if (!profile || !output_open(&flags->output, error))
@@ -172,7 +178,7 @@ const Verb verb_report = {
     .examples = "  devprof report\n"
                 "  devprof report --children -g --percent-limit 2\n"
                 "  devprof report -i app.data --sort dso,srcline --symdir out/\n"
-                "  devprof report --format folded | flamegraph.pl >flame.svg\n",
+                "  devprof report -o profile.html    # or flame.svg, or profile.pb.gz for pprof\n",
     .max_operands = 1,
     .run = run,
 };

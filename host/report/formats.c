@@ -1,4 +1,7 @@
+#include "host/report/html.h"
+#include "host/report/pprof.h"
 #include "host/report/report.h"
+#include "host/report/svg.h"
 
 static const ReportFormat formats[] = {
     {"text",
@@ -17,14 +20,31 @@ static const ReportFormat formats[] = {
      {.thread_names_only = true},
      .shows_one_event = true,
      .write = report_folded},
+    {"html", ".html .htm", {.timeline = true}, .write = report_html},
+    {"svg", ".svg", {.thread_names_only = true}, .shows_one_event = true, .write = report_svg},
+    {"pprof",
+     ".pprof .pb.gz",
+     {.addresses = true, .lines = true},
+     .is_binary = true,
+     .write = report_pprof},
 };
+
+static bool has_extension(const char *path, const ReportFormat *format)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    g_auto(GStrv) extensions = g_strsplit(format->extensions, " ", -1);
+    for (char **extension = extensions; *extension; extension++)
+        if (g_str_has_suffix(lower, *extension))
+            return true;
+    return false;
+}
 
 const ReportFormat *report_format_find(const char *name, const char *output, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (const ReportFormat *format = formats; format < formats + G_N_ELEMENTS(formats); format++) {
         if (name ? g_ascii_strcasecmp(name, format->name) == 0
-                 : output && g_str_has_suffix(output, format->extension))
+                 : output && has_extension(output, format))
             return format;
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
     }

@@ -42,9 +42,10 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *extension; /* of an output file that picks this format */
+    const char *extensions; /* of an output file that picks this format, between spaces */
     /* What its profile needs. With leaves_only it still gets callers for --children and -g. */
     ProfileDetail detail;
+    bool is_binary;
     bool shows_quality;
     bool shows_one_event; /* the first that has samples */
     bool (*write)(const Profile *profile, const ReportOptions *options, FILE *out, GError **error);

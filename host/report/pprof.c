@@ -1,0 +1,301 @@
+/* Messages that follow each other read as one, with their lists joined. So the profile is written
+ * in small parts, and the samples, which spell out every stack, are never all in memory. */
+#include "host/report/pprof.h"
+
+#include <zlib.h>
+
+#include "host/base/text.h"
+#include "host/object/places.h"
+#include "pprof.pb-c.h"
+
+enum {
+    CHUNK_SIZE = 1 << 16,
+    GZIP_WINDOW_BITS = MAX_WBITS + 16,
+    VALUES_PER_EVENT = 2, /* samples, then weight */
+};
+
+/* A frame, and if it is inlined the place that holds it. An id is an index plus one. */
+typedef struct {
+    uint32_t frame, outer_id;
+    uint64_t is_written;
+} Place;
+
+typedef struct {
+    const char *name, *file;
+} Function;
+
+typedef struct {
+    const Profile *profile;
+    FILE *out;
+    z_stream gzip;
+    GByteArray *pending;
+    GHashTable *string_indexes;
+    GPtrArray *strings;
+    INTERN_TABLE(Place) places;
+    INTERN_TABLE(Function) functions;
+    uint32_t *place_ids;      /* by stack */
+    uint32_t *outer_stacks;   /* by stack: what called the function that was not inlined */
+    Pprof__Mapping *mappings; /* by binary; the id is zero until it is used */
+} Writer;
+
+static void flush(Writer *writer, int mode)
+{
+    g_autofree Bytef *chunk = g_malloc(CHUNK_SIZE);
+    writer->gzip.next_in = writer->pending->data;
+    writer->gzip.avail_in = writer->pending->len;
+    do {
+        writer->gzip.next_out = chunk;
+        writer->gzip.avail_out = CHUNK_SIZE;
+        deflate(&writer->gzip, mode);
+        fwrite(chunk, 1, CHUNK_SIZE - writer->gzip.avail_out, writer->out);
+    } while (!writer->gzip.avail_out);
+    g_byte_array_set_size(writer->pending, 0);
+}
+
+static void write_part(Writer *writer, const Pprof__Profile *part)
+{
+    const guint start = writer->pending->len;
+    g_byte_array_set_size(writer->pending, start + (guint)pprof__profile__get_packed_size(part));
+    pprof__profile__pack(part, writer->pending->data + start);
+    if (writer->pending->len >= CHUNK_SIZE)
+        flush(writer, Z_NO_FLUSH);
+}
+
+#define WRITE_ITEM(writer, list, item)                                                             \
+    do {                                                                                           \
+        typeof(item) pointer = (item);                                                             \
+        Pprof__Profile part = PPROF__PROFILE__INIT;                                                \
+        part.n_##list = 1;                                                                         \
+        part.list = &pointer;                                                                      \
+        write_part(writer, &part);                                                                 \
+    } while (0)
+
+/* Readers print these to terminals as they are. */
+static int64_t add_string(Writer *writer, const char *text)
+{
+    void *index = NULL;
+    if (!text || g_hash_table_lookup_extended(writer->string_indexes, text, NULL, &index))
+        return GPOINTER_TO_UINT(index);
+    g_hash_table_insert(writer->string_indexes, g_strdup(text),
+                        GUINT_TO_POINTER(writer->strings->len));
+    g_ptr_array_add(writer->strings, text_printable(text));
+    return writer->strings->len - 1;
+}
+
+static uint32_t add_function(Writer *writer, uint32_t frame)
+{
+    const Function key = {profile_function_of(writer->profile, frame)->name,
+                          writer->profile->frames.at[frame].file};
+    const uint32_t count = writer->functions.count;
+    const uint32_t id = INTERN(writer->functions, &key) + 1;
+    if (id > count) {
+        Pprof__Function function = PPROF__FUNCTION__INIT;
+        function.id = id;
+        function.name = add_string(writer, key.name);
+        function.file = add_string(writer, key.file);
+        WRITE_ITEM(writer, functions, &function);
+    }
+    return id;
+}
+
+static bool has_file_offsets(const ProfileBinary *binary)
+{
+    return binary->key.kind == BINARY_FILE || binary->key.kind == BINARY_VDSO;
+}
+
+static Pprof__Mapping *add_mapping(Writer *writer, uint32_t index)
+{
+    Pprof__Mapping *mapping = &writer->mappings[index];
+    if (mapping->id)
+        return mapping;
+    const ProfileBinary *binary = &writer->profile->binaries.at[index];
+    pprof__mapping__init(mapping);
+    mapping->id = index + 1;
+    mapping->start = binary->key.start;
+    mapping->end = binary->key.start + binary->key.length;
+    mapping->file_offset = binary->key.pgoff;
+    mapping->path = add_string(writer, binary->name);
+    if (binary->key.identity.kind == IDENTITY_BUILD_ID)
+        mapping->build_id = add_string(writer, places_build_id_text(&binary->key.identity).text);
+    /* Or pprof would name the addresses again, from whatever has that path on its machine. */
+    mapping->has_functions = true;
+    mapping->has_inlines = writer->profile->detail.inlines;
+    return mapping;
+}
+
+static void write_location(Writer *writer, uint32_t id)
+{
+    const Profile *profile = writer->profile;
+    const ProfileFrame *leaf = &profile->frames.at[writer->places.at[id - 1].frame];
+    const uint32_t binary = profile->functions.at[leaf->function].binary;
+    Pprof__Mapping *mapping = add_mapping(writer, binary);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    for (uint32_t at = id; at; at = writer->places.at[at - 1].outer_id) {
+        const uint32_t frame = writer->places.at[at - 1].frame;
+        Pprof__Line *line = g_new(Pprof__Line, 1);
+        pprof__line__init(line);
+        line->function = add_function(writer, frame);
+        line->line = profile->frames.at[frame].line;
+        mapping->has_files = mapping->has_lines |= line->line != 0;
+        g_ptr_array_add(lines, line);
+    }
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = id;
+    location.mapping = mapping->id;
+    location.address = has_file_offsets(&profile->binaries.at[binary])
+                           ? mapping->start + leaf->offset - mapping->file_offset
+                           : leaf->offset;
+    location.n_lines = lines->len;
+    location.lines = (Pprof__Line **)lines->pdata;
+    WRITE_ITEM(writer, locations, &location);
+}
+
+static void find_places(Writer *writer)
+{
+    const Profile *profile = writer->profile;
+    for (uint32_t i = 1; i < profile->stacks.count; i++) {
+        const ProfileStack stack = profile->stacks.at[i];
+        const bool is_inlined = profile_function_of(profile, stack.frame)->is_inlined;
+        const Place place = {stack.frame, is_inlined ? writer->place_ids[stack.caller] : 0, false};
+        writer->place_ids[i] = INTERN_BY(writer->places, &place, offsetof(Place, is_written)) + 1;
+        writer->outer_stacks[i] = is_inlined ? writer->outer_stacks[stack.caller] : stack.caller;
+    }
+}
+
+/* `sample` has room for its locations and values. */
+static void write_sample(Writer *writer, const ProfileEntry *entry, Pprof__Sample sample)
+{
+    for (uint32_t at = entry->stack; at != PROFILE_ROOT; at = writer->outer_stacks[at]) {
+        const uint32_t id = writer->place_ids[at];
+        if (!writer->places.at[id - 1].is_written)
+            write_location(writer, id);
+        writer->places.at[id - 1].is_written = true;
+        sample.locations[sample.n_locations++] = id;
+    }
+    const ProfileThread *thread = &writer->profile->threads.at[entry->thread];
+    Pprof__Label name = PPROF__LABEL__INIT;
+    Pprof__Label pid = name;
+    Pprof__Label tid = name;
+    name.key = add_string(writer, "thread");
+    name.text = add_string(writer, thread->comm);
+    pid.key = add_string(writer, "pid");
+    pid.number = thread->pid;
+    tid.key = add_string(writer, "tid");
+    tid.number = thread->tid;
+    Pprof__Label *labels[] = {&name, &pid, &tid};
+    sample.n_labels = G_N_ELEMENTS(labels);
+    sample.labels = labels;
+    WRITE_ITEM(writer, samples, &sample);
+}
+
+static Pprof__ValueType value_type(Writer *writer, const char *name, const char *unit)
+{
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+    type.name = add_string(writer, name);
+    type.unit = add_string(writer, unit);
+    return type;
+}
+
+/* The first event takes the names that tools expect of a CPU profile. */
+static void write_event(Writer *writer, const ProfileEvent *event, bool is_first)
+{
+    g_autofree char *count_name = g_strconcat(event->name, "_samples", NULL);
+    Pprof__ValueType count = value_type(writer, is_first ? "samples" : count_name, "count");
+    Pprof__ValueType weight =
+        value_type(writer, is_first && event->unit == UNIT_RUNNING_NS ? "cpu" : event->name,
+                   event->unit == UNIT_COUNT ? "count" : "nanoseconds");
+    Pprof__ValueType *types[VALUES_PER_EVENT] = {&count, &weight};
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_sample_types = VALUES_PER_EVENT;
+    part.sample_types = types;
+    if (is_first) {
+        part.default_sample_type = weight.name;
+        part.period_type = &weight;
+        part.period = (int64_t)(event->weight / event->samples);
+    }
+    write_part(writer, &part);
+}
+
+static void write_samples(Writer *writer)
+{
+    const Profile *profile = writer->profile;
+    g_autofree size_t *columns = g_new0(size_t, profile->events.count);
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (!profile->events.at[i].samples)
+            continue;
+        write_event(writer, &profile->events.at[i], sample.n_values == 0);
+        columns[i] = sample.n_values;
+        sample.n_values += VALUES_PER_EVENT;
+    }
+    g_autofree uint64_t *locations = sample.locations = g_new(uint64_t, profile->stacks.count);
+    g_autofree int64_t *values = sample.values = g_new0(int64_t, sample.n_values);
+    for (uint32_t i = 0; i < profile->entries.count; i++) {
+        const ProfileEntry *entry = &profile->entries.at[i];
+        int64_t *own = &values[columns[entry->event]];
+        own[0] = (int64_t)entry->samples;
+        own[1] = (int64_t)entry->weight;
+        write_sample(writer, entry, sample);
+        own[0] = own[1] = 0;
+    }
+}
+
+/* Readers take the first mapping for the program. */
+static void write_mappings(Writer *writer, bool programs)
+{
+    for (uint32_t i = 0; i < writer->profile->binaries.count; i++) {
+        const ProfileBinary *binary = &writer->profile->binaries.at[i];
+        const bool is_program =
+            binary->key.kind == BINARY_FILE && !strstr(binary->short_name, ".so");
+        if (writer->mappings[i].id && is_program == programs)
+            WRITE_ITEM(writer, mappings, &writer->mappings[i]);
+    }
+}
+
+static void write_ending(Writer *writer)
+{
+    const Profile *profile = writer->profile;
+    g_autofree int64_t *comments = g_new(int64_t, profile->facts->len);
+    for (guint i = 0; i < profile->facts->len; i++)
+        comments[i] = add_string(writer, profile->facts->pdata[i]);
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_comments = profile->facts->len;
+    part.comments = comments;
+    part.duration_ns = (int64_t)(profile->last_time - profile->first_time);
+    part.n_strings = writer->strings->len;
+    part.strings = (char **)writer->strings->pdata;
+    write_part(writer, &part);
+    flush(writer, Z_FINISH);
+}
+
+bool report_pprof(const Profile *profile, const ReportOptions *options, FILE *out, GError **error)
+{
+    (void)options;
+    g_autoptr(GByteArray) pending = g_byte_array_new();
+    g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
+    g_autofree uint32_t *place_ids = g_new0(uint32_t, profile->stacks.count);
+    g_autofree uint32_t *outer_stacks = g_new0(uint32_t, profile->stacks.count);
+    g_autofree Pprof__Mapping *mappings = g_new0(Pprof__Mapping, profile->binaries.count);
+    Writer writer = {profile,
+                     out,
+                     .pending = pending,
+                     .string_indexes = indexes,
+                     .strings = strings,
+                     .place_ids = place_ids,
+                     .outer_stacks = outer_stacks,
+                     .mappings = mappings};
+    if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return FAIL(error, STATUS_FAILED, "out of memory; close other programs");
+    add_string(&writer, "");
+    find_places(&writer);
+    write_samples(&writer);
+    write_mappings(&writer, true);
+    write_mappings(&writer, false);
+    write_ending(&writer);
+    deflateEnd(&writer.gzip);
+    intern_clear(&writer.places.base);
+    intern_clear(&writer.functions.base);
+    return true;
+}
