@@ -91,6 +91,7 @@ bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile
     g_autoptr(Proguard) proguard = proguard_read(options->proguard_maps, error);
     if (!proguard)
         return false;
+    profile->detail.leaves_only &= analysis->file->off_cpu_event < 0;
     const uint32_t threads = options->threads ? (uint32_t)MIN(options->threads, MAX_THREADS)
                                               : parallel_default_threads();
     g_autoptr(GPtrArray) samplers = g_ptr_array_new_with_free_func(sampler_free);

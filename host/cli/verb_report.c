@@ -38,6 +38,7 @@ static bool parse_graph(const char *text, ReportOptions *options, GError **error
     options->graph = options->children ? GRAPH_CALLER : GRAPH_CALLEE;
     options->graph_limit =
         options->percent_limit > 0 ? options->percent_limit : DEFAULT_GRAPH_LIMIT;
+    options->graph_blocked_time = !text && !options->children;
     bool is_none = !text;
     g_auto(GStrv) words = g_strsplit(text ? text : "", ",", -1);
     for (char **word = words; *word; word++) {

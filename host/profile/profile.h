@@ -15,7 +15,7 @@ enum {
 
 /* What a profile tells apart. The less, the faster and smaller it is. */
 typedef struct {
-    bool leaves_only;       /* stacks have no callers */
+    bool leaves_only;       /* stacks have no callers, unless the recording is off-CPU */
     bool thread_names_only; /* threads of one name are one, with ids of -1 */
     bool addresses;         /* a frame for each address, and not just each function */
     bool lines;             /* a frame for each source line */

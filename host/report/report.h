@@ -35,6 +35,8 @@ typedef struct {
     bool show_header;
     bool full_source_paths;
     GraphOrder graph;
+    /* Time off the CPU all ends in the scheduler, so it can have graphs even with GRAPH_NONE. */
+    bool graph_blocked_time;
     double graph_limit;          /* the least percentage of a branch */
     double percent_limit;        /* the least percentage of a row */
     const ProfileFilter *filter; /* that the profile went through; may be NULL */

@@ -7,7 +7,8 @@
 
 enum {
     SUMMARY_ROWS = 10,
-    MAX_COLUMN_WIDTH = 60, /* a longer cell pushes the rest of its own row aside */
+    SUMMARY_GRAPH_LIMIT = 10, /* percent */
+    MAX_COLUMN_WIDTH = 60,    /* a longer cell pushes the rest of its own row aside */
     NUMBER_WIDTH = 8,
     WIDE_NUMBER_WIDTH = 12,
 };
@@ -144,9 +145,14 @@ static void print_event(const Profile *profile, uint32_t index, const ReportOpti
 static void print_events(const Profile *profile, const ReportOptions *options, guint max_rows,
                          FILE *out)
 {
-    for (uint32_t i = 0; i < profile->events.count; i++)
-        if (profile->events.at[i].samples)
-            print_event(profile, i, options, max_rows, out);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const ProfileEvent *event = &profile->events.at[i];
+        ReportOptions own = *options;
+        if (own.graph_blocked_time && event->unit == UNIT_BLOCKED_NS)
+            own.graph = GRAPH_CALLEE;
+        if (event->samples)
+            print_event(profile, i, &own, max_rows, out);
+    }
 }
 
 static void print_quality(const Profile *profile, const char *prefix, FILE *out)
@@ -184,7 +190,7 @@ bool report_text(const Profile *profile, const ReportOptions *options, FILE *out
 
 void report_summary(const Profile *profile, FILE *out)
 {
-    ReportOptions options = {0};
+    ReportOptions options = {.graph_blocked_time = true, .graph_limit = SUMMARY_GRAPH_LIMIT};
     sort_order_parse(&options.sort, DEFAULT_SORT_ORDER, NULL);
     print_events(profile, &options, SUMMARY_ROWS, out);
     print_quality(profile, "", out);

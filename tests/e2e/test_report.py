@@ -246,6 +246,8 @@ def test_off_cpu_time(devprof, write):
         attrs=[pd.attr(), pd.attr(pd.CONTEXT_SWITCHES)], notes={"off_cpu_event": 1}))
     text = devprof("report").stdout
     assert "Time running: 1.000 ms" in text and "Time blocked: 40.000 ms" in text
+    assert "---a+0x10" in text and "---a+0x30" not in text
+    assert "---" not in devprof("report", "-g", "none").stdout
     folded = devprof("report", "--format", "folded", "--event", "off-cpu").stdout
     assert folded.splitlines() == ["app;a+0x10 30000", "app;a+0x20 10000"]
 
