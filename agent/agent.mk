@@ -13,8 +13,10 @@ TRIPLET_aarch64 := aarch64-linux-gnu
 TRIPLET_armv7 := arm-linux-gnueabihf
 SYSROOT_PACKAGES := musl-dev linux-libc-dev zlib1g-dev libxxhash-dev
 
-AGENT_CFLAGS := -O2 -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
-	-fstack-protector-strong
+# Only what runs for each sample or each hashed byte is built for speed.
+AGENT_HOT_SOURCES := proto/encoder.c proto/hash.c $(addprefix agent/,code_maps.c reader.c ring.c sample.c)
+AGENT_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
+	-fno-unwind-tables -fstack-protector-strong -DXXH_NO_INLINE_HINTS=1
 # Devices have pages of up to 64 KiB. Separate code and RELRO segments would each pad the file to that.
 AGENT_LDFLAGS := -static -no-pie -nostdlib -Wl,--gc-sections,--build-id \
 	-Wl,-z,max-page-size=65536,-z,noseparate-code,-z,norelro,-z,noexecstack
@@ -36,10 +38,10 @@ define AGENT_RULES
 $(call sysroot,$(1))/.packages:
 	@host/packaging/fetch-debs $$(@D) $(SYSROOT_PACKAGES:%=%:$(DEBIAN_ARCH_$(1))/bookworm)
 
-$(AGENT_DIR)/agents/$(1)/%.o: %.c | $(call sysroot,$(1))/.packages
+$(AGENT_DIR)/agents/$(1)/%.o: %.c agent/agent.mk | $(call sysroot,$(1))/.packages
 	@mkdir -p $$(@D)
 	$(call agent_cc,$(1)) $(LANGUAGE) -nostdinc $(call agent_includes,$(1)) -iwithprefix include \
-		$(WARNINGS) $(AGENT_CFLAGS) -MMD -MP -c -o $$@ $$<
+		$(WARNINGS) $(AGENT_CFLAGS) $$(if $$(filter $(AGENT_HOT_SOURCES),$$<),-O2,-Os) -MMD -MP -c -o $$@ $$<
 
 # The copy with symbols is kept for profiling and debugging the agent itself.
 $(AGENT_DIR)/agents/$(1)/unstripped: $(call agent_objects,$(1))
@@ -52,6 +54,6 @@ endef
 $(foreach arch,$(AGENT_ARCHES),$(eval $(call AGENT_RULES,$(arch))))
 
 $(AGENT_DIR)/agent-%: $(AGENT_DIR)/agents/%/unstripped
-	$(TRIPLET_$*)-strip -o $@ $<
+	$(TRIPLET_$*)-strip --remove-section=.eh_frame -o $@ $<
 	@size=$$(stat -c %s $@); [ $$size -le $(AGENT_SIZE_LIMIT) ] || \
 		{ echo "$@ has $$size bytes; the limit is $(AGENT_SIZE_LIMIT)" >&2; exit 1; }

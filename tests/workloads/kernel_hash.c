@@ -20,7 +20,9 @@ int main(int argc, char **argv)
     if (algorithm < 0 || bind(algorithm, (const struct sockaddr *)&address, sizeof address))
         err(EXIT_FAILURE, "cannot use the kernel's wp512");
     int hash = accept(algorithm, NULL, NULL);
-    while ((double)clock() / CLOCKS_PER_SEC < seconds) {
+    /* Under emulation, getting this far can take as long as was asked for. */
+    const clock_t start = clock();
+    while ((double)(clock() - start) / CLOCKS_PER_SEC < seconds) {
         if (write(hash, block, sizeof block) < 0)
             err(EXIT_FAILURE, "cannot hash");
     }

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Equal alignment keeps the two loops equally fast, and within one page for an emulator. */
-#define MEASURED __attribute__((noinline, aligned(256)))
+/* The same instructions at the same alignment are equally fast, for an emulator too. */
+#define MEASURED __attribute__((noinline, no_icf, aligned(256)))
 
 enum {
     SHORTEST_PART = 100000,
@@ -26,27 +26,29 @@ static inline __attribute__((always_inline)) void spin(uint32_t iterations)
     }
 }
 
-void three_parts(uint32_t part);
-void one_part(uint32_t part);
+void three_parts(uint32_t iterations);
+void one_part(uint32_t iterations);
 
-MEASURED void three_parts(uint32_t part)
+MEASURED void three_parts(uint32_t iterations)
 {
-    spin(3 * part);
+    spin(iterations);
 }
 
-MEASURED void one_part(uint32_t part)
+MEASURED void one_part(uint32_t iterations)
 {
-    spin(part);
+    spin(iterations);
 }
 
 int main(int argc, char **argv)
 {
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 1;
 
-    while ((double)clock() / CLOCKS_PER_SEC < seconds) {
+    /* Under emulation, getting this far can take as long as was asked for. */
+    const clock_t start = clock();
+    while ((double)(clock() - start) / CLOCKS_PER_SEC < seconds) {
         uint32_t part = SHORTEST_PART + (uint32_t)random() % PART_SPREAD;
 
-        three_parts(part);
+        three_parts(3 * part);
         one_part(part);
     }
     return 0;
