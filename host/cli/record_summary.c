@@ -61,11 +61,11 @@ static json_t *events_json(const RecordResult *result)
     for (guint i = 0; i < MIN(result->run.counts->len, result->profile->events.count); i++) {
         const ProfileEvent *event = &result->profile->events.at[i];
         const WireCount *count = &g_array_index(result->run.counts, WireCount, i);
-        json_array_append_new(events,
-                              json_pack("{so sI sf sf}", "name", report_json_text(event->name),
-                                        "samples", (json_int_t)event->samples, "enabled_seconds",
-                                        (double)count->enabled_ns / 1e9, "running_seconds",
-                                        (double)count->running_ns / 1e9));
+        json_array_append_new(
+            events, json_pack("{so sI sI sf sf}", "name", report_json_text(event->name), "samples",
+                              (json_int_t)event->samples, "count", (json_int_t)count->value,
+                              "enabled_seconds", (double)count->enabled_ns / 1e9, "running_seconds",
+                              (double)count->running_ns / 1e9));
     }
     return events;
 }
