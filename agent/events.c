@@ -252,6 +252,11 @@ bool events_attach_cpus(Events *events, Failure *failure)
     return true;
 }
 
+uint32_t events_target_count(const Events *events)
+{
+    return events->target_count;
+}
+
 void events_enable(Events *events, bool enabled)
 {
     events->enabled = enabled;

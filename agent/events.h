@@ -30,6 +30,9 @@ bool events_attach_thread(Events *events, int tid, bool sampled, Failure *failur
  * a CPU's events back with it. */
 bool events_attach_cpus(Events *events, Failure *failure);
 
+/* How many threads and CPUs have been attached so far. */
+uint32_t events_target_count(const Events *events);
+
 void events_enable(Events *events, bool enabled);
 
 /* The event index behind an id in a record. Safe from any thread. */

@@ -37,6 +37,7 @@ typedef struct {
 enum {
     SOURCE_HOST,
     SOURCE_TRACKER,
+    SOURCE_HOTPLUG,
     SOURCE_CONTROL,
     SOURCE_WORKLOAD_END,
     SOURCE_INPUT,
@@ -114,6 +115,7 @@ static void wait_for_sources(const Recording *recording, struct pollfd sources[S
     const int fds[SOURCE_COUNT] = {
         [SOURCE_HOST] = recording->agent->inbox,
         [SOURCE_TRACKER] = rested ? tracker_wakeup_fd(sampler_tracker(recording->sampler)) : -1,
+        [SOURCE_HOTPLUG] = sampler_hotplug_fd(recording->sampler),
         [SOURCE_CONTROL] = recording->control.commands,
         [SOURCE_WORKLOAD_END] = workload->ended,
         [SOURCE_INPUT] = workload->unwritten_input.size ? workload->input : -1,
@@ -137,6 +139,8 @@ static void serve_sources(Recording *recording, const struct pollfd sources[SOUR
         tracker_drain(sampler_tracker(recording->sampler));
         recording->tracker_rested_at = clock_now_ns() + TRACKER_REST_MS * NS_PER_MS;
     }
+    if (sources[SOURCE_HOTPLUG].revents)
+        recording->check_at = 0;
     if (sources[SOURCE_CONTROL].revents)
         take_control_word(recording);
     if (sources[SOURCE_INPUT].revents)

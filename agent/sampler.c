@@ -1,7 +1,9 @@
 #include "agent/sampler.h"
 
 #include <errno.h>
+#include <linux/netlink.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/proc.h"
@@ -30,6 +32,8 @@ struct Sampler {
     size_t reader_count;
     size_t ring_count;
     bool running;
+    int hotplug;           /* kernel uevents, when CPUs are the targets; else -1 */
+    uint64_t lost_records; /* as of the last check */
 };
 
 static bool has_flag(const Sampler *sampler, RecordFlag flag)
@@ -159,7 +163,7 @@ static void describe_targets(Sampler *sampler)
     if (all)
         tracker_name_thread(sampler->tracker, 0, 0, "swapper");
     for (size_t i = 0; i < described->count; i++) {
-        tracker_describe_process(sampler->tracker, described->ids[i]);
+        tracker_describe_process(sampler->tracker, described->ids[i], 0);
         tracker_drain(sampler->tracker);
     }
     /* Sampling starts inside exec, a moment before the kernel names the new program. */
@@ -171,11 +175,21 @@ static void describe_targets(Sampler *sampler)
     }
 }
 
+static int open_uevents(void)
+{
+    AUTO_FD fd =
+        socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
+    const struct sockaddr_nl kernel = {.nl_family = AF_NETLINK, .nl_groups = 1};
+    return fd >= 0 && bind(fd, (const struct sockaddr *)&kernel, sizeof kernel) == 0 ? fd_steal(&fd)
+                                                                                     : -1;
+}
+
 Sampler *sampler_open(Agent *agent, const RecordRequest *request, pid_t workload, Failure *failure)
 {
     Sampler *sampler = memory_zeroed(1, sizeof *sampler);
     sampler->agent = agent;
     sampler->request = request;
+    sampler->hotplug = has_flag(sampler, RECORD_ALL_PROCESSES) ? open_uevents() : -1;
     bool opened = find_targets(sampler, failure);
     if (!sampler->followed.count && !has_flag(sampler, RECORD_ALL_PROCESSES))
         sampler->workload = workload;
@@ -205,6 +219,7 @@ void sampler_free(Sampler *sampler)
     for (size_t i = 0; sampler->running && i < sampler->reader_count; i++)
         reader_finish(sampler->readers[i]);
     detach(sampler);
+    fd_close(&sampler->hotplug);
     pids_clear(&sampler->processes);
     pids_clear(&sampler->threads);
     pids_clear(&sampler->followed);
@@ -240,13 +255,36 @@ static bool any_running(const Pids *pids)
     return false;
 }
 
+int sampler_hotplug_fd(const Sampler *sampler)
+{
+    return sampler->hotplug;
+}
+
+/* Records were missed, so what the host knows of any process may be out of date. */
+static void describe_again(Sampler *sampler)
+{
+    AUTO_PIDS pids = has_flag(sampler, RECORD_ALL_PROCESSES) ? proc_processes()
+                                                             : tracker_processes(sampler->tracker);
+    /* The newest are the likeliest to have changed. */
+    for (size_t i = pids.count; i-- > 0;)
+        tracker_describe_process(sampler->tracker, pids.ids[i], clock_now_ns());
+}
+
 bool sampler_check_targets(Sampler *sampler)
 {
+    for (char uevent; recv(sampler->hotplug, &uevent, sizeof uevent, 0) > 0;)
+        continue;
+    const uint32_t attached = events_target_count(sampler->events);
     Failure failure;
     if (has_flag(sampler, RECORD_ALL_PROCESSES) && !events_attach_cpus(sampler->events, &failure))
         outbox_send_notice(
             sampler->agent->outbox,
             path_format("a CPU that came on line is not sampled: %s", failure.text).text);
+    const uint64_t lost = tracker_lost_records(sampler->tracker);
+    if ((lost > sampler->lost_records || events_target_count(sampler->events) > attached) &&
+        !has_flag(sampler, RECORD_COUNT_ONLY))
+        describe_again(sampler);
+    sampler->lost_records = lost;
     return !sampler->followed.count || any_running(&sampler->processes) ||
            any_running(&sampler->threads);
 }

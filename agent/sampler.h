@@ -19,6 +19,9 @@ void sampler_enable(Sampler *sampler, bool enabled);
 /* Call a few times a second. False once the processes or threads that were asked for have gone. */
 bool sampler_check_targets(Sampler *sampler);
 
+/* Readable when a CPU may have come on line, which is worth a check at once. May be -1. */
+int sampler_hotplug_fd(const Sampler *sampler);
+
 void sampler_send_reader_stats(Sampler *sampler);
 
 /* Stops sampling and sends what is left. Fills in the losses, and a count for each event. */

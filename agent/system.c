@@ -47,9 +47,11 @@ bool fd_read_all(int fd, Buffer *out)
     enum {
         READ_SIZE = 16384
     };
+    /* Most files are a few bytes, and musl maps and unmaps pages for each large allocation. */
+    uint8_t chunk[READ_SIZE];
     ssize_t length;
-    while ((length = read(fd, buffer_reserve(out, READ_SIZE), READ_SIZE)) > 0)
-        out->size += (size_t)length;
+    while ((length = read(fd, chunk, sizeof chunk)) > 0)
+        buffer_put(out, chunk, (size_t)length);
     return length == 0;
 }
 

@@ -4,7 +4,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "agent/proc.h"
 #include "agent/stream.h"
 #include "agent/system.h"
 #include "proto/memory.h"
@@ -210,34 +209,39 @@ void tracker_flush(Tracker *tracker)
     pthread_mutex_unlock(&tracker->lock);
 }
 
-static RecordTrailer trailer_from_start(pid_t pid, pid_t tid)
+static RecordTrailer trailer_at(pid_t pid, pid_t tid, uint64_t time)
 {
-    return (RecordTrailer){.pid = (uint32_t)pid, .tid = (uint32_t)tid, .id = RECORDS_FIRST_ID};
+    return (RecordTrailer){
+        .pid = (uint32_t)pid, .tid = (uint32_t)tid, .time = time, .id = RECORDS_FIRST_ID};
 }
 
-void tracker_name_thread(Tracker *tracker, pid_t pid, pid_t tid, const char *name)
+static void emit_name(Tracker *tracker, const char *name, RecordTrailer trailer)
 {
-    const RecordTrailer trailer = trailer_from_start(pid, tid);
     pthread_mutex_lock(&tracker->lock);
     tracker->scratch.size = 0;
-    records_put_comm(&tracker->scratch, name, &trailer);
+    records_put_comm(&tracker->scratch, name, trailer.time && trailer.pid == trailer.tid, &trailer);
     emit(tracker, buffer_cursor(&tracker->scratch));
     pthread_mutex_unlock(&tracker->lock);
 }
 
-void tracker_describe_process(Tracker *tracker, pid_t pid)
+void tracker_name_thread(Tracker *tracker, pid_t pid, pid_t tid, const char *name)
+{
+    emit_name(tracker, name, trailer_at(pid, tid, 0));
+}
+
+void tracker_describe_process(Tracker *tracker, pid_t pid, uint64_t time)
 {
     AUTO_BUFFER text = {0};
     AUTO_PIDS threads = proc_threads(pid);
     for (size_t i = 0; i < threads.count; i++)
         if (file_read_line(path_format("/proc/%d/task/%d/comm", pid, threads.ids[i]).text, &text))
-            tracker_name_thread(tracker, pid, threads.ids[i], buffer_text(&text));
+            emit_name(tracker, buffer_text(&text), trailer_at(pid, threads.ids[i], time));
 
     /* The main thread has no maps once it has exited, but the others do. */
     text.size = 0;
     for (size_t i = 0; i < threads.count && !text.size; i++)
         file_read(path_format("/proc/%d/maps", threads.ids[i]).text, &text);
-    const RecordTrailer trailer = trailer_from_start(pid, pid);
+    const RecordTrailer trailer = trailer_at(pid, pid, time);
     MappedFile file = {.pid = pid};
     pthread_mutex_lock(&tracker->lock);
     pthread_rwlock_wrlock(&tracker->maps_lock);
@@ -269,7 +273,21 @@ void tracker_release_maps(Tracker *tracker)
     pthread_rwlock_unlock(&tracker->maps_lock);
 }
 
-uint64_t tracker_lost_records(const Tracker *tracker)
+uint64_t tracker_lost_records(Tracker *tracker)
 {
-    return tracker->lost_records;
+    pthread_mutex_lock(&tracker->lock);
+    const uint64_t lost = tracker->lost_records;
+    pthread_mutex_unlock(&tracker->lock);
+    return lost;
+}
+
+Pids tracker_processes(Tracker *tracker)
+{
+    Pids pids = {0};
+    const IntMap *known = &tracker_borrow_maps(tracker)->by_pid;
+    for (size_t i = 0; i < known->capacity; i++)
+        if (known->slots[i].value)
+            ARRAY_PUSH(pids.ids, pids.count) = (pid_t)known->slots[i].key;
+    tracker_release_maps(tracker);
+    return pids;
 }

@@ -5,6 +5,7 @@
 
 #include "agent/agent.h"
 #include "agent/code_maps.h"
+#include "agent/proc.h"
 #include "agent/ring.h"
 
 typedef struct Tracker Tracker;
@@ -23,8 +24,9 @@ void tracker_drain(Tracker *tracker);
 /* Sends what was handled. */
 void tracker_flush(Tracker *tracker);
 
-/* Reports the threads and mappings of a process that was running before the recording. */
-void tracker_describe_process(Tracker *tracker, pid_t pid);
+/* Reports the threads and mappings of a running process. With a `time` of zero they hold from the
+ * start; otherwise they replace what was known, as after an exec. */
+void tracker_describe_process(Tracker *tracker, pid_t pid, uint64_t time);
 void tracker_name_thread(Tracker *tracker, pid_t pid, pid_t tid, const char *name);
 
 /* Whether the thread was forked by a tracked one, and so inherited its events. Answers only until
@@ -36,4 +38,7 @@ void tracker_end_attaching(Tracker *tracker);
 const CodeMaps *tracker_borrow_maps(Tracker *tracker);
 void tracker_release_maps(Tracker *tracker);
 
-uint64_t tracker_lost_records(const Tracker *tracker);
+uint64_t tracker_lost_records(Tracker *tracker);
+
+/* The processes that it has seen. Some may have ended. */
+Pids tracker_processes(Tracker *tracker);

@@ -34,9 +34,10 @@ void records_put_mapping(Buffer *out, const RecordMapping *mapping, const Record
     record_end(out, start, trailer);
 }
 
-void records_put_comm(Buffer *out, const char *name, const RecordTrailer *trailer)
+void records_put_comm(Buffer *out, const char *name, bool is_exec, const RecordTrailer *trailer)
 {
-    const size_t start = record_begin(out, PERF_RECORD_COMM, 0);
+    const size_t start =
+        record_begin(out, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
     buffer_u32(out, trailer->pid);
     buffer_u32(out, trailer->tid);
     buffer_string(out, name);

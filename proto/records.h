@@ -43,7 +43,7 @@ typedef struct {
 } RecordMapping;
 
 void records_put_mapping(Buffer *out, const RecordMapping *mapping, const RecordTrailer *trailer);
-void records_put_comm(Buffer *out, const char *name, const RecordTrailer *trailer);
+void records_put_comm(Buffer *out, const char *name, bool is_exec, const RecordTrailer *trailer);
 
 /* `type` is PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES. */
 void records_put_loss(Buffer *out, uint32_t type, uint64_t count, const RecordTrailer *trailer);
