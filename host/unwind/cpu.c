@@ -2,7 +2,7 @@
 
 #define SIGNAL_RETURN(setup, call, offset)                                                         \
     {                                                                                              \
-        setup call, sizeof(setup call) - 1, sizeof(setup) - 1, offset                              \
+        CODE_PATTERN(setup call), sizeof(setup) - 1, offset                                        \
     }
 #define LIST(field, count, array) .field = (array), .count = G_N_ELEMENTS(array)
 

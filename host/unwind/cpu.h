@@ -8,11 +8,20 @@ enum {
     NO_REGISTER = UINT8_MAX
 };
 
+typedef struct {
+    const char *bytes;
+    size_t size;
+} CodePattern;
+
+#define CODE_PATTERN(bytes)                                                                        \
+    {                                                                                              \
+        bytes, sizeof(bytes) - 1                                                                   \
+    }
+
 /* The code that a signal handler returns to. It asks the kernel to restore the registers that are
  * saved above the stack pointer. */
 typedef struct {
-    const char *code;
-    size_t size;
+    CodePattern code;
     size_t call_offset; /* of the system call, which ends the code */
     int32_t registers_offset;
 } SignalReturn;

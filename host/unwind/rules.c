@@ -54,11 +54,11 @@ static void compile_function_start(const Cpu *cpu, int32_t pushed_words, RuleDra
     rule_set_saved(draft, cpu->pc, -word_size);
 }
 
-static bool has_code_at(const Image *image, uint64_t address, const SignalReturn *pattern)
+static bool has_code_at(const Image *image, uint64_t address, const CodePattern *pattern)
 {
     const Cursor code = image_bytes_at(image, address);
     return cursor_left(&code) >= pattern->size &&
-           memcmp(code.at, pattern->code, pattern->size) == 0;
+           memcmp(code.at, pattern->bytes, pattern->size) == 0;
 }
 
 /* Known by its code, since tables for it are often missing or restore too little. The site is the
@@ -68,12 +68,12 @@ static bool compile_signal_return(const Site *site, RuleDraft *draft)
     const Cpu *cpu = site->cpu;
     const Image *code = files_code(site->files);
     for (size_t i = 0; code && i < cpu->signal_return_count; i++) {
-        const SignalReturn *pattern = &cpu->signal_returns[i];
-        if (!has_code_at(code, site->address + 1, pattern) &&
-            !has_code_at(code, site->address, pattern) &&
-            !has_code_at(code, site->address - pattern->call_offset, pattern))
+        const SignalReturn *known = &cpu->signal_returns[i];
+        if (!has_code_at(code, site->address + 1, &known->code) &&
+            !has_code_at(code, site->address, &known->code) &&
+            !has_code_at(code, site->address - known->call_offset, &known->code))
             continue;
-        rule_start(draft, cpu->sp, pattern->registers_offset, cpu->pc);
+        rule_start(draft, cpu->sp, known->registers_offset, cpu->pc);
         draft->rule.is_signal_frame = true;
         for (size_t slot = 0; slot < cpu->signal_saved_count; slot++)
             rule_set_saved(draft, cpu->signal_saved[slot], (int32_t)(slot * cpu->word_size));
@@ -143,20 +143,34 @@ static bool is_clone(const Symbol *symbol)
     return symbol->name && g_strv_contains(names, symbol->name);
 }
 
+/* 32-bit glibc's clone has no symbol where a thread begins, but the call there is followed by the
+ * system call exit: mov r7, #1; svc #0. */
+static bool precedes_exit(const Site *site, const Image *code)
+{
+    static const CodePattern exits[] = {
+        CODE_PATTERN("\x01\x70\xa0\xe3\0\0\0\xef"),
+        CODE_PATTERN("\x4f\xf0\x01\x07\0\xdf"),
+        CODE_PATTERN("\x01\x27\0\xdf"),
+    };
+    for (size_t i = 0; code && code->arch == ARCH_ARM && i < G_N_ELEMENTS(exits); i++)
+        if (has_code_at(code, site->address + 1, &exits[i]))
+            return true;
+    return false;
+}
+
 static void compile_without_cfi(const Site *site, RuleDraft *draft)
 {
     const Image *code = files_code(site->files);
-    const bool is_arm = code && code->arch == ARCH_ARM;
     const Symbol symbol = symbol_at(site);
-    const bool is_first = is_outermost(site, &symbol) &&
-                          (symbol.name || !is_arm || !exidx_covers(code, site->address));
+    const bool is_first =
+        is_outermost(site, &symbol) && (symbol.name || !code || !exidx_covers(code, site->address));
     if (is_first)
         draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
-    else if (is_clone(&symbol))
+    else if (is_clone(&symbol) || precedes_exit(site, code))
         draft->rule = (UnwindRule){.kind = RULE_THREAD_START};
     else if (symbol.name && symbol.start == site->address && !strstr(symbol.name, ".cold"))
         compile_function_start(site->cpu, 0, draft);
-    else if (!is_arm || !arm_ahead_compile(code, site->address, draft))
+    else if (!code || !arm_ahead_compile(code, site->address, draft))
         draft->rule = (UnwindRule){.kind = code ? RULE_NO_TABLES : RULE_NO_BINARY};
 }
 

@@ -28,8 +28,8 @@ def put(source, destination):
     return destination
 
 
-def put_stripped(source, destination, *options):
-    binutil("objcopy", *(options or ["--strip-all"]), put(source, destination))
+def put_stripped(source, destination, *options, arch="x86_64"):
+    binutil("objcopy", *(options or ["--strip-all"]), put(source, destination), arch=arch)
     return destination
 
 

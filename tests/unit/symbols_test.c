@@ -110,6 +110,17 @@ static void cxx_and_rust_names_are_demangled(void **state G_GNUC_UNUSED)
     }
 }
 
+static void a_module_announced_twice_is_one_binary(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(BinarySet) set = binary_set_new(&(SymbolPaths){0}, &(BinaryOrigin){0}, NULL);
+    BinaryKey key = {.kind = BINARY_MODULE, .path = "[snd_hda]", .start = 0xbf000000};
+    const Binary *first = binary_set_get(set, &key);
+    key.path = "/lib/modules/6.1/snd-hda.ko.zst";
+    assert_ptr_equal(binary_set_get(set, &key), first);
+    key.start += 0x4000;
+    assert_ptr_not_equal(binary_set_get(set, &key), first);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +129,7 @@ int main(void)
         cmocka_unit_test(every_line_of_a_long_kallsyms_is_found_in_any_order),
         cmocka_unit_test(only_hexadecimal_digits_make_a_number),
         cmocka_unit_test(cxx_and_rust_names_are_demangled),
+        cmocka_unit_test(a_module_announced_twice_is_one_binary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
