@@ -152,14 +152,24 @@ static bool pull_binary(Puller *puller, const BinaryKey *key, GError **error)
            pull_by_path(puller, key, error);
 }
 
+static char *tried_name(const BinaryKey *key)
+{
+    return g_strconcat(identity_text(&key->identity).text, key->path, NULL);
+}
+
+void puller_forget(Puller *puller, const BinaryKey *key)
+{
+    g_autofree char *name = tried_name(key);
+    g_hash_table_remove(puller->tried, name);
+}
+
 bool puller_pull(Puller *puller, const Profile *profile, bool *improved, GError **error)
 {
     const uint64_t files_before = puller->files;
     g_autoptr(GError) cause = NULL;
     for (uint32_t i = 0; i < profile->binaries.count && !cause; i++) {
         const BinaryKey *key = &profile->binaries.at[i].key;
-        if (!g_hash_table_add(puller->tried,
-                              g_strconcat(identity_text(&key->identity).text, key->path, NULL)))
+        if (!g_hash_table_add(puller->tried, tried_name(key)))
             continue;
         if (!pull_binary(puller, key, &cause) && error_status(cause) == STATUS_REFUSED) {
             console_notice(puller->device->console, "not pulled: %s", cause->message);

@@ -24,6 +24,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Puller, puller_clear)
  * name or unwind more. A file that the device cannot give is a notice, and no failure. */
 bool puller_pull(Puller *puller, const Profile *profile, bool *improved, GError **error);
 
+/* Lets the next pull fetch this binary again. */
+void puller_forget(Puller *puller, const BinaryKey *key);
+
 /* Pulls and analyzes in turn, since each binary may reveal its callers, and replaces `*profile`. On
  * failure, that is still the best profile so far. */
 bool puller_complete(Puller *puller, const char *path, const SymbolPaths *paths, Profile **profile,

@@ -83,6 +83,33 @@ static void put_features(const RecordingFile *file, char **command_line)
                            perf_writer_feature(writer, FEATURE_TRACING_DATA));
 }
 
+static bool samples_kernel(const RunPlan *plan)
+{
+    for (guint i = 0; i < plan->events->len; i++)
+        if (!((const Event *)plan->events->pdata[i])->attr.exclude_kernel)
+            return true;
+    return false;
+}
+
+bool recording_capture_kernel(Device *device, const Symfs *symfs, const RunPlan *plan,
+                              KernelCapture *kernel, char **problem, GError **error)
+{
+    if (!samples_kernel(plan)) {
+        *problem = g_strdup("only user space was sampled; record with --root, and without :u");
+        return true;
+    }
+    g_autoptr(GError) cause = NULL;
+    if (kernel_capture(device, symfs, kernel, &cause))
+        return true;
+    if (error_status(cause) != STATUS_REFUSED) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    console_notice(device->console, "kernel frames will have no names: %s", cause->message);
+    *problem = g_strdup(cause->message);
+    return true;
+}
+
 RecordingFile *recording_file_new(const RecordingSetup *setup, GError **error)
 {
     g_autoptr(RecordingFile) file = g_new0(RecordingFile, 1);

@@ -24,6 +24,11 @@ typedef struct {
     Intake *intake;
 } RecordingFile;
 
+/* As kernel_capture, if the plan samples the kernel. A recording without kernel names is still
+ * worth having, so a refusal is a notice, and `*problem` says why it has none. */
+bool recording_capture_kernel(Device *device, const Symfs *symfs, const RunPlan *plan,
+                              KernelCapture *kernel, char **problem, GError **error);
+
 RecordingFile *recording_file_new(const RecordingSetup *setup, GError **error);
 void recording_file_free(RecordingFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingFile, recording_file_free)

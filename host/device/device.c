@@ -56,15 +56,20 @@ void device_free(Device *device)
     g_free(device);
 }
 
+Session *device_start_another_agent(Device *device, GError **error)
+{
+    g_autoptr(Session) session =
+        deploy_agent(device->link, &device->deployment, device->console, error);
+    if (!session || session_info(session)->numbers.uid == device_info(device)->numbers.uid)
+        return g_steal_pointer(&session);
+    return root_start_agent(device->link, session_info(session)->agent_path, device->console,
+                            error);
+}
+
 bool device_revive(Device *device)
 {
     if (session_state(device->session) == SESSION_ENDED && !device->revival_failed) {
-        Session *fresh = deploy_agent(device->link, &device->deployment, device->console, NULL);
-        if (fresh && session_info(fresh)->numbers.uid != device_info(device)->numbers.uid) {
-            g_autoptr(Session) unprivileged = fresh;
-            fresh = root_start_agent(device->link, session_info(unprivileged)->agent_path,
-                                     device->console, NULL);
-        }
+        Session *fresh = device_start_another_agent(device, NULL);
         device->revival_failed = !fresh;
         if (fresh) {
             session_free(device->session);

@@ -22,6 +22,9 @@ static inline const AgentInfo *device_info(const Device *device)
     return session_info(device->session);
 }
 
+/* A second agent, with the same rights as the first. Free it before the device. */
+Session *device_start_another_agent(Device *device, GError **error);
+
 /* If the agent died but the link still works, starts another. True if there is one now. */
 bool device_revive(Device *device);
 

@@ -1,6 +1,7 @@
 #include "host/device/session.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "host/link/io.h"
@@ -170,6 +171,11 @@ void session_free(Session *session)
     buffer_clear(&session->hello);
     g_free(session->device_name);
     g_free(session);
+}
+
+void session_cut(Session *session)
+{
+    shutdown(channel_socket(session->channel), SHUT_RDWR);
 }
 
 const AgentInfo *session_info(const Session *session)

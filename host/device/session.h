@@ -36,6 +36,9 @@ typedef enum {
 
 SessionState session_state(const Session *session);
 
+/* Ends the stream, and with it a request that another thread is waiting for. */
+void session_cut(Session *session);
+
 /* The agent's last error in detail. */
 WireError session_last_failure(const Session *session);
 
