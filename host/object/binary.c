@@ -1,7 +1,22 @@
 #include "host/object/binary_private.h"
 
-#define HOLD_LOCK(binary)                                                                          \
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&(binary)->lock)
+enum {
+    SPIN_MICROSECONDS = 50
+};
+
+/* A lookup holds the lock for about a microsecond, far less than it takes to sleep and wake. */
+static GMutexLocker *lock_soon(GMutex *lock)
+{
+    if (g_mutex_trylock(lock))
+        return lock;
+    const int64_t deadline = g_get_monotonic_time() + SPIN_MICROSECONDS;
+    while (g_get_monotonic_time() < deadline)
+        if (g_mutex_trylock(lock))
+            return lock;
+    return g_mutex_locker_new(lock);
+}
+
+#define HOLD_LOCK(binary) g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = lock_soon(&(binary)->lock)
 
 struct Binary {
     BinarySet *set;
@@ -42,7 +57,7 @@ void binary_free(Binary *binary)
 
 BinaryFiles *binary_lock_files(Binary *binary)
 {
-    g_mutex_lock(&binary->lock);
+    lock_soon(&binary->lock);
     return binary->files;
 }
 

@@ -9,7 +9,7 @@ PLACES = {
     "signal": rf"{CALLERS};in_signal;await_signal;[^;]+;(handle_with_info;)?handle;plugin_run;",
     "thread": r"^[^;]+;[^;]+;[^;]+;in_thread;plugin_run;",
     "plt": rf"{CALLERS};in_plt;call_often;plugin_nothing@plt$",
-    "vdso": rf"{CALLERS};in_vdso;read_clock;[^;]*clock_gettime.*;[^;]*(vdso|__kernel_clock_gettime)",
+    "vdso": rf"{CALLERS};in_vdso;read_clock;[^;]*clock_gettime.*;[^;]*(vdso|__kernel_)",
 }
 
 
