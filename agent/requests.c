@@ -8,6 +8,7 @@
 #include "agent/inbox.h"
 #include "agent/install.h"
 #include "agent/kernel.h"
+#include "agent/lease.h"
 #include "agent/recording.h"
 #include "agent/settings.h"
 #include "proto/memory.h"
@@ -86,6 +87,14 @@ static bool restore_settings(Request *request)
     return all;
 }
 
+static bool take_lease(Request *request)
+{
+    int32_t holder = 0;
+    const bool asked = lease_take(cursor_u32(&request->in), &holder, &request->failure);
+    buffer_u32(&request->reply, (uint32_t)holder);
+    return asked;
+}
+
 static bool uninstall(Request *request)
 {
     while (cursor_left(&request->in))
@@ -125,6 +134,8 @@ static bool handle(Request *request, WireType type)
         return hold_setting(request);
     case WIRE_RESTORE_SETTINGS:
         return restore_settings(request);
+    case WIRE_LEASE:
+        return take_lease(request);
     case WIRE_UNINSTALL:
         return uninstall(request);
     case WIRE_RECORD:

@@ -31,11 +31,17 @@ char *symfs_store_path(const char *symfs)
     return g_build_filename(cache, "store", NULL);
 }
 
-char *symfs_device_view_path(const char *device)
+char *symfs_views_path(void)
 {
     g_autofree char *cache = symfs_cache_path();
+    return g_build_filename(cache, "devices", NULL);
+}
+
+char *symfs_device_view_path(const char *device)
+{
+    g_autofree char *views = symfs_views_path();
     g_autofree char *name = component(device);
-    return g_build_filename(cache, "devices", name, NULL);
+    return g_build_filename(views, name, NULL);
 }
 
 bool symfs_store_check(const char *store, GError **error)

@@ -27,6 +27,7 @@ char *symfs_cache_path(void);
 
 /* The store behind the folder `symfs`; with NULL, the cache's. */
 char *symfs_store_path(const char *symfs);
+char *symfs_views_path(void);
 char *symfs_device_view_path(const char *device);
 
 /* Fails on a store of a newer format. One that does not exist is fine. */
@@ -34,7 +35,8 @@ bool symfs_store_check(const char *store, GError **error);
 
 char *symfs_binary_path(const char *store, const Identity *identity);
 
-/* `kernel` names one boot with one set of modules. `file` is "kallsyms" or "layout". */
+/* `kernel` names one boot with one set of modules. `file` is "kallsyms", "layout", or NULL for
+ * their folder. */
 char *symfs_kernel_path(const char *store, const char *kernel, const char *file);
 
 /* What a JIT compiler wrote about process `pid`, which holds for one recording only. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symfs/usage.h"
 #include "symfs/writer.h"
 
 /* Follows no link, since one in a user's sysroot could lead anywhere on this machine. */
@@ -51,6 +52,7 @@ static void link_into(const Symfs *symfs, const char *stored, int folder, const 
 
 static void show(const Symfs *symfs, const char *stored, const char *device_path, bool always)
 {
+    usage_mark(stored);
     g_auto(GStrv) parts = g_strsplit(device_path, "/", -1);
     if (!parts[0] || g_strv_contains((const char *const *)parts, "..") ||
         g_strv_contains((const char *const *)parts, ".devprof"))

@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symfs/checksum.h"
+#include "symfs/usage.h"
+
 enum {
     LOCK_PATIENCE_SECONDS = 120, /* without any progress by the other writer */
     LOCK_PAUSE_US = 10000,
@@ -48,6 +51,7 @@ Symfs *symfs_open(const char *folder, const char *device, GError **error)
 {
     g_autoptr(Symfs) symfs = g_new0(Symfs, 1);
     symfs->store = symfs_store_path(folder);
+    symfs->job = usage_begin_job(symfs->store);
     symfs->view = folder ? g_strdup(folder) : symfs_device_view_path(device);
     if (folder)
         symfs->cache_store = symfs_store_path(NULL);
@@ -60,6 +64,8 @@ Symfs *symfs_open(const char *folder, const char *device, GError **error)
 
 void symfs_free(Symfs *symfs)
 {
+    if (symfs->job >= 0)
+        close(symfs->job);
     g_free(symfs->store);
     g_free(symfs->view);
     g_free(symfs->cache_store);
@@ -84,7 +90,7 @@ static bool lock_patiently(int fd)
 }
 
 /* The partial file is also the lock. One that a dead writer left is simply taken over. */
-static int open_partial(const char *path)
+static int open_partial(const char *path, bool waits)
 {
     for (;;) {
         const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -92,7 +98,8 @@ static int open_partial(const char *path)
             return -1;
         struct stat held;
         struct stat named;
-        const bool locked = lock_patiently(fd) && fstat(fd, &held) == 0;
+        const bool locked = (waits ? lock_patiently(fd) : flock(fd, LOCK_EX | LOCK_NB) == 0) &&
+                            fstat(fd, &held) == 0;
         const bool current = locked && stat(path, &named) == 0 && named.st_ino == held.st_ino;
         if (current && (!held.st_size || ftruncate(fd, 0) == 0))
             return fd;
@@ -102,19 +109,32 @@ static int open_partial(const char *path)
     }
 }
 
+static SymfsFile *file_new(const char *path, bool waits)
+{
+    g_autofree char *partial_path = g_strconcat(path, SYMFS_PARTIAL_SUFFIX, NULL);
+    const int fd = open_partial(partial_path, waits);
+    if (fd < 0)
+        return NULL;
+    SymfsFile *file = g_new(SymfsFile, 1);
+    *file = (SymfsFile){g_strdup(path), g_steal_pointer(&partial_path), fd, 0};
+    return file;
+}
+
 SymfsFile *symfs_file_begin(const char *path, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *partial_path = g_strconcat(path, ".part", NULL);
     if (!make_folder(folder, error))
         return NULL;
-    const int fd = open_partial(partial_path);
-    if (fd < 0) {
+    SymfsFile *file = file_new(path, true);
+    if (!file)
         fail(error, "write", path);
-        return NULL;
-    }
-    SymfsFile *file = g_new(SymfsFile, 1);
-    *file = (SymfsFile){g_strdup(path), g_steal_pointer(&partial_path), fd, 0};
+    return file;
+}
+
+SymfsFile *symfs_file_try(const char *path, bool *is_busy)
+{
+    SymfsFile *file = file_new(path, false);
+    *is_busy = !file && errno == EWOULDBLOCK;
     return file;
 }
 
@@ -143,6 +163,7 @@ uint64_t symfs_file_size(const SymfsFile *file)
 
 bool symfs_file_commit(SymfsFile *file, const char *path, GError **error)
 {
+    checksum_attach(file->fd);
     /* A build id would not reveal a tail that a power cut had lost. */
     if (fdatasync(file->fd) != 0 || rename(file->partial_path, path ? path : file->path) != 0)
         return fail(error, "write", file->path);

@@ -5,10 +5,13 @@
 
 #include "symfs/symfs.h"
 
+#define SYMFS_PARTIAL_SUFFIX ".part"
+
 typedef struct {
     char *store;
     char *view;
     char *cache_store; /* behind --symfs, the cache still saves transfers; else NULL */
+    int job;           /* see usage_begin_job */
 } Symfs;
 
 /* Makes the folders. `folder` is --symfs, or NULL for the cache and its view of `device`. */
@@ -21,6 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symfs, symfs_free)
 typedef struct SymfsFile SymfsFile;
 
 SymfsFile *symfs_file_begin(const char *path, GError **error);
+
+/* The same without waiting. `*is_busy` says whether NULL is due to another writer. */
+SymfsFile *symfs_file_try(const char *path, bool *is_busy);
+
 bool symfs_file_write(SymfsFile *file, const void *data, size_t size, GError **error);
 Identity symfs_file_identity(const SymfsFile *file);
 uint64_t symfs_file_size(const SymfsFile *file);

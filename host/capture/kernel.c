@@ -107,6 +107,16 @@ static bool transfer(Device *device, const Symfs *symfs, KernelCapture *capture,
     return true;
 }
 
+/* Containers share a kernel, and their jobs may all ask at once. */
+static bool transfer_once(Device *device, const Symfs *symfs, KernelCapture *capture,
+                          GError **error)
+{
+    g_autofree char *path = symfs_kernel_path(symfs->store, capture->id, "turn");
+    g_autoptr(SymfsFile) turn = symfs_file_begin(path, NULL);
+    capture->layout = read_layout(symfs->store, capture->id);
+    return capture->layout || transfer(device, symfs, capture, error);
+}
+
 bool kernel_capture(Device *device, const Symfs *symfs, KernelCapture *capture, GError **error)
 {
     Cursor reply;
@@ -114,7 +124,7 @@ bool kernel_capture(Device *device, const Symfs *symfs, KernelCapture *capture, 
         return false;
     capture->id = g_strdup(cursor_string(&reply));
     capture->layout = find_layout(symfs, capture->id);
-    if (!capture->layout && !transfer(device, symfs, capture, error)) {
+    if (!capture->layout && !transfer_once(device, symfs, capture, error)) {
         kernel_capture_clear(capture);
         return false;
     }

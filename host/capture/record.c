@@ -4,6 +4,7 @@
 
 #include "host/capture/conditions.h"
 #include "host/capture/kernel.h"
+#include "host/capture/needs.h"
 #include "host/capture/recording_file.h"
 #include "host/link/io.h"
 
@@ -231,6 +232,8 @@ bool record_device(Device *device, const RecordOptions *options, const RunUser *
     device_restore_settings(device, &restore_error);
     if (result->run.started)
         pull_and_analyze(&recorder, &pull_error);
+    if (result->profile)
+        needs_note(recorder.symfs, options->output, result->profile);
 
     /* The gravest decides the status; the others are still told. */
     GError **errors[] = {&restore_error, &capture_error, &pull_error};

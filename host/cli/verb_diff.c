@@ -4,19 +4,21 @@
 #include "host/cli/cli.h"
 #include "host/cli/output.h"
 #include "host/fleet/folder.h"
+#include "host/fleet/result.h"
 #include "host/report/diff_output.h"
 #include "host/report/quality.h"
 #include "host/report/report.h"
 
 typedef struct {
     const char *name, *extension;
-    void (*write)(const DiffReport *report, FILE *out);
+    void (*write)(const DiffReport *report, FILE *out); /* NULL for the page, which needs stacks */
 } DiffFormat;
 
 static const DiffFormat formats[] = {
     {"text", ".txt", diff_write_text},
     {"json", ".json", diff_write_json},
     {"junit", ".xml", diff_write_junit},
+    {"html", ".html", NULL},
 };
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
     Gates gates;
     SymbolPaths paths;
     SampleFlags samples;
+    GPtrArray *merged;   /* for the page: a Profile for each side */
     GHashTable *notices; /* those given so far, since repeats tend to have the same */
     unsigned skipped_devices;
 } Comparison;
@@ -38,6 +41,7 @@ typedef struct {
 static void comparison_clear(Comparison *comparison)
 {
     g_ptr_array_unref(comparison->report.diffs);
+    g_ptr_array_unref(comparison->merged);
     g_hash_table_unref(comparison->notices);
     symbol_paths_clear(&comparison->paths);
     sample_flags_clear(&comparison->samples);
@@ -60,7 +64,7 @@ static bool interpret(Comparison *comparison, GError **error)
                     "diff takes BEFORE and AFTER, each a recording or a folder of them");
     comparison->format = find_format(comparison->format_name, comparison->output.path);
     if (!comparison->format)
-        return FAIL(error, STATUS_USAGE, "unknown format '%s'; use one of text, json, junit",
+        return FAIL(error, STATUS_USAGE, "unknown format '%s'; use one of text, json, junit, html",
                     comparison->format_name);
     if (comparison->confidence < 50 || comparison->confidence > 99.99)
         return FAIL(error, STATUS_USAGE, "--confidence takes a percentage from 50 to 99.99");
@@ -72,21 +76,21 @@ static bool interpret(Comparison *comparison, GError **error)
 
 static bool parse(Invocation *invocation, Comparison *comparison, GError **error)
 {
-    const Option own[] = {
-        {"fail-above", 0, OPTION_NUMBER, &comparison->options.fail_above, "PERCENT",
-         "exit 6 if the total or a function is surely slower by more"},
-        {"min-share", 0, OPTION_NUMBER, &comparison->options.min_share, "PERCENT",
-         "a function with less of the total cannot fail (default: 2)"},
-        {"confidence", 0, OPTION_NUMBER, &comparison->confidence, "PERCENT",
-         "that all of the intervals hold at once (default: 90)"},
-        {"percent-limit", 0, OPTION_NUMBER, &comparison->report.percent_limit, "PERCENT",
-         "hide functions with less of the total (default: 0.5)"},
-        {"output", 'o', OPTION_STRING, &comparison->output.path, "FILE",
-         "write to FILE, in the format that its extension names"},
-        {"format", 0, OPTION_STRING, &comparison->format_name, "FORMAT", "text, json or junit"},
-        {"no-pager", 0, OPTION_FLAG, &comparison->output.no_pager, NULL,
-         "do not page on a terminal"},
-        {0}};
+    const Option own[] = {{"fail-above", 0, OPTION_NUMBER, &comparison->options.fail_above,
+                           "PERCENT", "exit 6 if the total or a function is surely slower by more"},
+                          {"min-share", 0, OPTION_NUMBER, &comparison->options.min_share, "PERCENT",
+                           "a function with less of the total cannot fail (default: 2)"},
+                          {"confidence", 0, OPTION_NUMBER, &comparison->confidence, "PERCENT",
+                           "that all of the intervals hold at once (default: 90)"},
+                          {"percent-limit", 0, OPTION_NUMBER, &comparison->report.percent_limit,
+                           "PERCENT", "hide functions with less of the total (default: 0.5)"},
+                          {"output", 'o', OPTION_STRING, &comparison->output.path, "FILE",
+                           "write to FILE, in the format that its extension names"},
+                          {"format", 0, OPTION_STRING, &comparison->format_name, "FORMAT",
+                           "text, json, junit or html"},
+                          {"no-pager", 0, OPTION_FLAG, &comparison->output.no_pager, NULL,
+                           "do not page on a terminal"},
+                          {0}};
     const FlagTable samples = sample_flags(&comparison->samples);
     const FlagTable symbols = symbol_flags(&comparison->paths);
     const FlagTable gates = gate_flags(&comparison->gates);
@@ -139,6 +143,18 @@ static bool add_run(Comparison *comparison, Diff *diff, DiffSide side, const cha
     return false;
 }
 
+static bool merge_runs(Comparison *comparison, const GPtrArray *runs, GError **error)
+{
+    Profile *profile = profile_new((ProfileDetail){.inlines = comparison->samples.inlines});
+    g_ptr_array_add(comparison->merged, profile);
+    for (guint i = 0; i < runs->len; i++) {
+        g_autoptr(Analysis) analysis = analysis_open(runs->pdata[i], &comparison->paths, error);
+        if (!analysis || !analysis_add_to(analysis, &comparison->samples.analysis, profile, error))
+            return false;
+    }
+    return profile_filter(profile, &comparison->samples.filter, error);
+}
+
 /* `device` is NULL unless the sides are a farm's folders. */
 static bool compare(Comparison *comparison, const char *device, GError **error)
 {
@@ -146,11 +162,13 @@ static bool compare(Comparison *comparison, const char *device, GError **error)
     for (DiffSide side = DIFF_BEFORE; side < DIFF_SIDES; side++) {
         g_autofree char *path = g_build_filename(comparison->sides[side], device, NULL);
         g_autoptr(GPtrArray) runs = folder_list_runs(path, error);
-        if (!runs)
+        if (!runs || !result_check(path, error))
             return false;
         for (guint i = 0; i < runs->len; i++)
             if (!add_run(comparison, diff, side, runs->pdata[i], error))
                 return false;
+        if (!comparison->format->write && !merge_runs(comparison, runs, error))
+            return false;
     }
     if (diff->runs[DIFF_BEFORE] == 1 && diff->runs[DIFF_AFTER] == 1)
         notice_once(comparison, "one run a side",
@@ -176,6 +194,10 @@ static void skip_device(Comparison *comparison, const char *name, const char *wh
 static bool compare_farms(Comparison *comparison, GPtrArray *before, GPtrArray *after,
                           GError **error)
 {
+    if (!comparison->format->write)
+        return FAIL(error, STATUS_USAGE,
+                    "a page shows one device; name its folder on each side, such as %s",
+                    (const char *)before->pdata[0]);
     comparison->options.risk /= before->len;
     for (guint i = 0; i < after->len; i++)
         if (!has_device(before, after->pdata[i]))
@@ -217,7 +239,11 @@ static bool conclude(Comparison *comparison, GError **error)
 {
     if (!output_open(&comparison->output, error))
         return false;
-    comparison->format->write(&comparison->report, comparison->output.stream);
+    if (comparison->format->write)
+        comparison->format->write(&comparison->report, comparison->output.stream);
+    else
+        diff_write_html(&comparison->report, (Profile *const *)comparison->merged->pdata,
+                        comparison->sides, comparison->output.stream);
     if (!output_close(&comparison->output, error))
         return false;
     g_autofree char *failure = diff_describe_failure(&comparison->report);
@@ -236,6 +262,7 @@ static Status run(Invocation *invocation, GError **error)
         .confidence = 90,
         .options = {.fail_above = INFINITY, .min_share = 2},
         .report = {g_ptr_array_new_with_free_func((GDestroyNotify)diff_free), .percent_limit = 0.5},
+        .merged = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free),
         .notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     if (!parse(invocation, &comparison, error))

@@ -2,6 +2,7 @@
 
 #include "host/base/text.h"
 #include "host/capture/kernel.h"
+#include "host/capture/needs.h"
 #include "host/cli/record_summary.h"
 #include "host/cli/run_flags.h"
 
@@ -34,7 +35,10 @@ static bool pull_binaries(Puller *puller, const char *input, const SymbolPaths *
                           GError **error)
 {
     g_autoptr(Profile) profile = analyze(input, paths, &(AnalysisOptions){0}, error);
-    return profile && puller_complete(puller, input, paths, &profile, error);
+    if (!profile || !puller_complete(puller, input, paths, &profile, error))
+        return false;
+    needs_note(puller->symfs, input, profile);
+    return true;
 }
 
 static void print_summary(const Puller *puller, const char *input, const SymbolPaths *paths,

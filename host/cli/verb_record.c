@@ -1,9 +1,12 @@
+#include "host/cli/farm.h"
 #include "host/cli/record_summary.h"
 #include "host/cli/run_flags.h"
 #include "host/report/json.h"
 
 typedef struct {
+    const Invocation *invocation;
     RecordOptions options;
+    FarmFlags farm;
     Gates gates;
     bool json;
     bool reader_stats;
@@ -11,6 +14,7 @@ typedef struct {
 
 static void record_job_clear(RecordJob *job)
 {
+    farm_flags_clear(&job->farm);
     run_target_clear(&job->options.target);
     symbol_paths_clear(&job->options.paths);
     g_strfreev(job->options.sampling.events);
@@ -20,13 +24,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordJob, record_job_clear)
 static bool parse(Invocation *invocation, RecordJob *job, GError **error)
 {
     RecordOptions *options = &job->options;
-    options->output = DEFAULT_RECORDING;
     options->command_line = invocation->command_line;
     g_auto(TargetFlags) target = {0};
     SamplingFlags sampling = {0};
     const FlagTable target_table = target_flags(&target, &options->target);
     const FlagTable sampling_table = sampling_flags(&sampling, &options->sampling);
     const FlagTable gate_table = gate_flags(&job->gates);
+    const FlagTable farm_table = farm_flags(&job->farm);
     const Option own[] = {
         {"output", 'o', OPTION_STRING, &options->output, "FILE",
          "default: perf.data; an earlier one becomes FILE.old"},
@@ -43,8 +47,8 @@ static bool parse(Invocation *invocation, RecordJob *job, GError **error)
          "show what each reader does, every second"},
         {"json", 0, OPTION_FLAG, &job->json, NULL, "print the summary as one JSON line"},
         {0}};
-    const Option *tables[] = {target_table.options, sampling_table.options, own, gate_table.options,
-                              NULL};
+    const Option *tables[] = {target_table.options, sampling_table.options, own,
+                              gate_table.options,   farm_table.options,     NULL};
     return cli_parse(invocation, tables, error) && gates_validate(&job->gates, error) &&
            target_flags_apply(&target, invocation, &options->target, error) &&
            sampling_flags_apply(&sampling, &options->target, &options->sampling, error) &&
@@ -53,8 +57,6 @@ static bool parse(Invocation *invocation, RecordJob *job, GError **error)
 
 static void print_summary(const RecordJob *job, const Device *device, const RecordResult *result)
 {
-    if (result->run.output_ends_mid_line)
-        putchar('\n');
     if (!job->json) {
         record_summary_print(&job->options, result, stdout);
         return;
@@ -76,22 +78,44 @@ static bool judge(const RecordJob *job, const RecordResult *result, GError **err
     return gates_check(&job->gates, result->profile, error);
 }
 
-static Status run(Invocation *invocation, GError **error)
+/* A run that was stopped did less work than the others, unless nothing else could end it. */
+static bool check_uninterrupted(const RecordJob *job, const RunResult *run, GError **error)
 {
-    g_auto(RecordJob) job = {0};
-    if (!parse(invocation, &job, error) || !perf_writer_check(job.options.output, error))
-        return STATUS_OK;
-    g_autoptr(Device) device = cli_open_device(invocation, error);
-    if (!device)
-        return STATUS_OK;
-    RunUser user = run_user_on_terminal(invocation, &job.options.target);
+    const RunTarget *target = &job->options.target;
+    const bool ends_by_itself =
+        target->command || target->host_command || target->duration_seconds > 0;
+    return !run->interrupted || !(ends_by_itself || job->farm.repeats) ||
+           FAIL(error, STATUS_PARTIAL, "%s was interrupted, and holds only part of a run",
+                job->options.output);
+}
+
+static bool record_once(void *context, Device *device, const char *path, json_t *runs,
+                        GError **error)
+{
+    RecordJob job = *(const RecordJob *)context;
+    job.options.output = path;
+    RunUser user = run_user_on_terminal(job.invocation, &job.options.target);
     user.show_reader_stats = job.reader_stats ? reader_stats_print : NULL;
     g_auto(RecordResult) result = {0};
     const bool whole = record_device(device, &job.options, &user, &result, error);
-    if (result.profile)
+    if (result.run.output_ends_mid_line)
+        putchar('\n');
+    if (result.profile && runs)
+        json_array_append_new(runs, record_summary_json(device, &job.options, &result));
+    else if (result.profile)
         print_summary(&job, device, &result);
-    if (whole)
-        judge(&job, &result, error);
+    return whole && (!runs || check_uninterrupted(&job, &result.run, error)) &&
+           judge(&job, &result, error);
+}
+
+static Status run(Invocation *invocation, GError **error)
+{
+    g_auto(RecordJob) job = {.invocation = invocation};
+    if (parse(invocation, &job, error))
+        farm_record(invocation, &job.farm,
+                    &(FarmJob){job.options.output, job.options.target.duration_seconds, job.json,
+                               record_once, &job},
+                    error);
     return STATUS_OK;
 }
 
@@ -102,7 +126,8 @@ const Verb verb_record = {
     .examples = "  devprof --serial X record -- /data/local/tmp/app --flag\n"
                 "  devprof --ssh root@board record -a --duration 10\n"
                 "  devprof record -p surfaceflinger --root --host-cmd ./scroll-test.sh\n"
-                "  devprof --local record --off-cpu -e cpu-clock,page-faults -- make\n",
+                "  devprof --local record --off-cpu -e cpu-clock,page-faults -- make\n"
+                "  devprof record --all --repeat 5 -o after/ -- /data/local/tmp/bench\n",
     .uses_device = true,
     .takes_command = true,
     .run = run,

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "host/report/json.h"
+
 #define SINGLE_RUN "perf.data"
 
 char *folder_run_path(const char *folder, uint64_t run, uint64_t repeats)
@@ -72,11 +74,18 @@ GPtrArray *folder_list_devices(const char *path)
     return devices;
 }
 
+static bool is_ours(const char *name)
+{
+    static const char *const names[] = {SINGLE_RUN, FOLDER_SUMMARY, FOLDER_JUNIT, NULL};
+    return g_strv_contains(names, name) ||
+           g_regex_match_simple("^run-[0-9]+\\.data$", name, G_REGEX_RAW, 0);
+}
+
 static bool retire_runs(const char *folder, GError **error)
 {
     g_autoptr(GPtrArray) names = list_names(folder, NULL);
     for (guint i = 0; i < names->len; i++) {
-        if (!g_regex_match_simple("^(perf|run-[0-9]+)\\.data$", names->pdata[i], 0, 0))
+        if (!is_ours(names->pdata[i]))
             continue;
         g_autofree char *path = g_build_filename(folder, names->pdata[i], NULL);
         g_autofree char *old = g_strconcat(path, ".old", NULL);
@@ -94,4 +103,17 @@ bool folder_prepare(const char *path, GError **error)
                     "cannot make the folder %s: %s; choose another with -o", path,
                     g_strerror(errno));
     return retire_runs(path, error);
+}
+
+bool folder_write_text(const char *folder, const char *name, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+}
+
+bool folder_write_json(const char *folder, const char *name, const json_t *value, GError **error)
+{
+    g_autofree char *json = json_dumps(value, REPORT_JSON_FLAGS | JSON_INDENT(2));
+    g_autofree char *text = g_strconcat(json, "\n", NULL);
+    return folder_write_text(folder, name, text, error);
 }

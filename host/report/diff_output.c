@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "host/base/text.h"
+#include "host/report/html.h"
 #include "host/report/json.h"
 #include "host/report/junit.h"
 
@@ -203,4 +204,25 @@ void diff_write_junit(const DiffReport *report, FILE *out)
     }
     g_autofree char *document = junit_finish(&suite, "devprof diff");
     fputs(document, out);
+}
+
+void diff_write_html(const DiffReport *report, Profile *const *profiles, char *const *labels,
+                     FILE *out)
+{
+    const Diff *diff = report->diffs->pdata[0];
+    g_autoptr(GPtrArray) rows = rows_to_show(report, diff);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+    for (guint i = 0; i < rows->len; i++) {
+        const DiffRow *row = rows->pdata[i];
+        g_autofree char *name = name_row(row);
+        g_autofree char *change = describe_change(diff, row);
+        if (row == &diff->total || row->verdict == VERDICT_FAILED)
+            g_ptr_array_add(
+                notes, g_strconcat(name, ", ", verdict_names[row->verdict], ": ", change, NULL));
+    }
+    HtmlSide sides[DIFF_SIDES];
+    for (DiffSide side = DIFF_BEFORE; side < DIFF_SIDES; side++)
+        sides[side] = (HtmlSide){profiles[side], labels[side], 1.0 / diff->runs[side]};
+    report_html_diff(&sides[DIFF_BEFORE], &sides[DIFF_AFTER], (const char *const *)notes->pdata,
+                     out);
 }

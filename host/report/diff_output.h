@@ -14,5 +14,9 @@ void diff_write_text(const DiffReport *report, FILE *out);
 void diff_write_json(const DiffReport *report, FILE *out);
 void diff_write_junit(const DiffReport *report, FILE *out);
 
+/* `profiles` hold each side's runs together, with stacks. The report must have one diff. */
+void diff_write_html(const DiffReport *report, Profile *const *profiles, char *const *labels,
+                     FILE *out);
+
 /* What failed the gate and by how much, for g_free; NULL if nothing did. */
 char *diff_describe_failure(const DiffReport *report);
