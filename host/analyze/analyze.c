@@ -1,6 +1,7 @@
 #include "host/analyze/analyze.h"
 
 #include "host/analyze/builder.h"
+#include "host/analyze/tracer.h"
 #include "host/base/parallel.h"
 #include "host/perfdata/blocks.h"
 
@@ -82,11 +83,26 @@ static void add_file_facts(const Analysis *analysis, Profile *profile)
             g_ptr_array_add(profile->facts, (char *)profile_string(profile, file->facts->pdata[i]));
 }
 
+static bool check_branches(const Analysis *analysis, ProfileEdges edges, GError **error)
+{
+    const PerfFile *file = analysis->file;
+    bool has_branches = analysis->machine->trace.unit_count;
+    for (uint32_t i = 0; i < file->event_count; i++)
+        has_branches |= (file->events[i].attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
+    return has_branches || !edges ||
+           FAIL(error, STATUS_USAGE, "%s holds no branches; record with -b, or with -e cs_etm//",
+                file->name);
+}
+
 bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile *profile,
                      GError **error)
 {
     g_auto(Selection) selection = {0};
     if (!selection_parse(&selection, analysis->machine, options->times, options->cpus, error))
+        return false;
+    Itrace itrace;
+    if (!itrace_parse(&itrace, options->itrace, error) ||
+        !check_branches(analysis, profile->detail.edges, error))
         return false;
     g_autoptr(Proguard) proguard = proguard_read(options->proguard_maps, error);
     if (!proguard)
@@ -101,9 +117,20 @@ bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile
     g_autoptr(BlockReader) reader = block_reader_new(analysis->file);
     SamplePass pass = {analysis->file, reader, samplers};
     parallel_for(samplers->len, samplers->len, read_samples, &pass);
-    builder_run(profile, analysis->machine, samplers, proguard, threads);
-    add_file_facts(analysis, profile);
-    return true;
+
+    PerfFile *file = analysis->file;
+    const uint32_t recorded_events = file->event_count;
+    if (profile->detail.edges == EDGES_AUTOFDO) {
+        perf_file_add_made_event(file, AUTOFDO_RANGES, 0);
+        perf_file_add_made_event(file, AUTOFDO_BRANCHES, 0);
+    }
+    const bool is_decoded = tracer_run(file, &itrace, samplers->pdata[0], profile, error);
+    if (is_decoded) {
+        builder_run(profile, analysis->machine, samplers, proguard, threads);
+        add_file_facts(analysis, profile);
+    }
+    file->event_count = recorded_events;
+    return is_decoded;
 }
 
 Profile *analyze(const char *path, const SymbolPaths *paths, const AnalysisOptions *options,

@@ -16,6 +16,7 @@ typedef struct {
     const char *times;    /* as perf's --time */
     const char *cpus;     /* as "0,2-3" */
     char **proguard_maps; /* paths; NULL or NULL-terminated */
+    const char *itrace;   /* as perf's --itrace */
     uint64_t threads;     /* zero for one on each CPU */
 } AnalysisOptions;
 

@@ -199,6 +199,14 @@ static uint64_t embedded_bias(const Code *code)
     return (embedded->has_min_offset ? embedded->min_offset : code->pgoff) - embedded->min_address;
 }
 
+uint64_t catalog_link_address(const Catalog *catalog, uint32_t index, uint64_t offset)
+{
+    const Code *code = catalog_code(catalog, index);
+    if (code->embedded && !binary_local_path(code->binary))
+        return offset - embedded_bias(code);
+    return binary_link_address(code->binary, offset);
+}
+
 static void add_symbols(const Code *code, const EmbeddedFile *embedded, uint64_t bias)
 {
     for (guint i = 0; i < embedded->symbols->len; i++) {

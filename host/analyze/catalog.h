@@ -59,6 +59,9 @@ static inline const Code *catalog_code(const Catalog *catalog, uint32_t code)
     return &catalog->entries.at[code].code;
 }
 
+/* binary_link_address, helped by what the recording says of a file that is not here. */
+uint64_t catalog_link_address(const Catalog *catalog, uint32_t index, uint64_t offset);
+
 /* Gives the binary of a code that was hit the symbols that the recording carries for it. */
 void catalog_load_embedded_symbols(Catalog *catalog, uint32_t index);
 

@@ -57,6 +57,13 @@ uint64_t machine_counter_key(const Machine *machine, const PerfSample *sample, u
     return per_thread ? id ^ machine_key(sample->tid) << 32 : id;
 }
 
+static void span_time(Machine *machine, uint64_t time)
+{
+    if (!machine->last_time || time < machine->first_time)
+        machine->first_time = time;
+    machine->last_time = MAX(machine->last_time, time);
+}
+
 static void scan_sample(Scan *scan, const PerfRecord *record)
 {
     Machine *machine = scan->machine;
@@ -64,9 +71,7 @@ static void scan_sample(Scan *scan, const PerfRecord *record)
     if (!perf_sample_parse_head(machine->file, record, &sample))
         return;
     scan->last_sample_time = sample.time;
-    if (!machine->last_time || sample.time < machine->first_time)
-        machine->first_time = sample.time;
-    machine->last_time = MAX(machine->last_time, sample.time);
+    span_time(machine, sample.time);
     if (scan->wakes_on_samples)
         add_wake(scan, sample.tid, sample.time, false);
     if (!machine_samples_counters(machine, &sample) ||
@@ -185,6 +190,8 @@ static void scan_record(void *context, const PerfRecord *record)
     Scan *scan = context;
     Machine *machine = scan->machine;
     machine->block_count = block_index_of(record) + 1;
+    if (record->type != PERF_RECORD_SAMPLE)
+        trace_index_add(&machine->trace, machine->file, record);
     if (record->type == PERF_RECORD_SAMPLE)
         scan_sample(scan, record);
     else if (record->type < RECORD_ATTR)
@@ -320,6 +327,9 @@ Machine *machine_scan(PerfFile *file, const SymbolPaths *paths, GError **error)
     Scan scan = {machine, changes, wakes,
                  .wakes_on_samples = file->tool == TOOL_SIMPLEPERF && !records_switches(file)};
     perf_file_scan(file, scan_record, &scan);
+    trace_index_finish(&machine->trace);
+    for (size_t i = 0; machine->trace.unit_count && i < machine->trace.fragment_count; i++)
+        span_time(machine, machine->trace.fragments[i].time);
     machine->end_time = MAX(machine->end_time, machine->last_time);
     machine->catalog = catalog_new(file, paths, error);
     if (!machine->catalog) {
@@ -335,6 +345,7 @@ void machine_free(Machine *machine)
     g_clear_pointer(&machine->catalog, catalog_free);
     spaces_clear(&machine->spaces);
     intmap_clear(&machine->vdso_spaces);
+    trace_index_clear(&machine->trace);
     history_clear(&machine->names);
     history_clear(&machine->processes);
     history_clear(&machine->wakes);

@@ -4,6 +4,7 @@
 
 #include "host/analyze/catalog.h"
 #include "host/analyze/history.h"
+#include "host/branch/trace_index.h"
 
 enum {
     MACHINE_KERNEL_PID = -1
@@ -24,6 +25,7 @@ typedef struct Machine {
     History processes;  /* by pid: a ProcessSpace */
     History wakes;      /* by tid, in an off-CPU recording: when it ran again, or ended */
     History counters;   /* by counter id, where samples read counters: the total, by position */
+    TraceIndex trace;
     GStringChunk *strings;
     bool has_times;                 /* if not, a record's position serves as its time */
     uint64_t first_time, last_time; /* of the samples */

@@ -89,6 +89,8 @@ static void resolve_code(void *context, uint32_t code)
     for (uint32_t next = namer->codes[code].first_request; next;) {
         Request *request = &namer->requests.at[next - 1];
         resolve_request(&namer->profile->detail, binary, request);
+        if (namer->profile->detail.edges == EDGES_AUTOFDO)
+            request->address = catalog_link_address(namer->catalog, code, request->offset);
         next = request->next;
     }
 }

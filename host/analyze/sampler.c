@@ -14,6 +14,8 @@ Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection
     walker_init(&sampler->walker, machine, rules);
     sampler->selection = selection;
     sampler->detail = detail;
+    sampler->range_event = machine->file->event_count;
+    sampler->branch_event = machine->file->event_count + 1;
     /* Symbols that the recording carries are added only once all hits are known. */
     sampler->by_function = !detail.addresses && !detail.lines && !detail.inlines &&
                            !g_hash_table_size(machine->file->embedded_files);
@@ -119,10 +121,15 @@ static uint32_t intern_stack(Sampler *sampler)
 static const char *format_trace_fields(Sampler *sampler, const PerfSample *sample)
 {
     const TraceFormat *format = sampler->walker.machine->file->events[sample->event].trace_format;
-    if (!format || !cursor_left(&sample->raw))
+    const bool has_fields = format && cursor_left(&sample->raw);
+    const bool has_branches = sampler->detail.branch_lists && cursor_left(&sample->branches);
+    if (!has_fields && !has_branches)
         return NULL;
     g_autoptr(GString) text = g_string_new(NULL);
-    trace_format_append(format, sample->raw, text);
+    if (has_fields)
+        trace_format_append(format, sample->raw, text);
+    else
+        branches_append(sample->branches, text);
     return g_string_chunk_insert(sampler->trace_fields, text->str);
 }
 
@@ -167,22 +174,72 @@ static void count_end(Sampler *sampler)
     sampler->ends.at[index].stacks++;
 }
 
+/* Of the stack that the walker holds. */
+static ProfileEntry entry_of(Sampler *sampler, const PerfSample *sample, uint64_t time)
+{
+    const Machine *machine = sampler->walker.machine;
+    ProfileThread thread = {machine_thread_name(machine, sample->tid, time), sample->pid,
+                            sample->tid};
+    if (sampler->detail.thread_names_only && thread.comm)
+        thread.pid = thread.tid = -1;
+    return (ProfileEntry){.event = sample->event,
+                          .thread = INTERN(sampler->threads, &thread),
+                          .stack = intern_stack(sampler),
+                          .cpu = sampler->detail.cpus ? sample->cpu : -1};
+}
+
+static void count_edge(Sampler *sampler, const PerfSample *sample, uint64_t time, uint32_t event,
+                       uint64_t count)
+{
+    ProfileEntry key = entry_of(sampler, sample, time);
+    key.event = event;
+    const uint32_t index = INTERN_BY(sampler->entries, &key, offsetof(ProfileEntry, samples));
+    sampler->entries.at[index].samples += count;
+    sampler->entries.at[index].weight += count;
+}
+
+void sampler_add_edge(Sampler *sampler, const PerfSample *sample, uint64_t position, Edge edge)
+{
+    const bool is_autofdo = sampler->detail.edges == EDGES_AUTOFDO;
+    const bool is_wanted = is_autofdo || (edge.kind != EDGE_RANGE && edge.to);
+    if (!is_wanted || !selection_admits(sampler->selection, sample))
+        return;
+    const uint64_t time = sampler->walker.machine->has_times ? sample->time : position;
+    const bool has_target = !is_autofdo || edge.kind != EDGE_TRACED_INDIRECT;
+    walker_walk_edge(&sampler->walker, sample->pid, time, has_target ? &edge.from : NULL,
+                     has_target ? edge.to : edge.from);
+    const uint32_t autofdo_event =
+        edge.kind == EDGE_RANGE ? sampler->range_event : sampler->branch_event;
+    count_edge(sampler, sample, time, is_autofdo ? autofdo_event : sample->event, edge.count);
+}
+
+static void add_edges(Sampler *sampler, const PerfSample *sample, uint64_t position, uint64_t time)
+{
+    const struct perf_event_attr *attr = &sampler->walker.machine->file->events[sample->event].attr;
+    if (sampler->detail.edges == EDGES_AUTOFDO) {
+        walker_walk_edge(&sampler->walker, sample->pid, time, NULL, sample->ip);
+        count_edge(sampler, sample, time, sample->event, 1);
+        if (perf_attr_has_lbr_stack(attr))
+            return;
+    }
+    Edge edge;
+    for (BranchEdges edges = branch_edges(attr, sample); branch_edges_next(&edges, &edge);)
+        sampler_add_edge(sampler, sample, position, edge);
+}
+
 void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position)
 {
     if (!selection_admits(sampler->selection, sample))
         return;
     const Machine *machine = sampler->walker.machine;
     const uint64_t time = machine->has_times ? sample->time : position;
+    if (sampler->detail.edges) {
+        add_edges(sampler, sample, position, time);
+        return;
+    }
     walker_walk(&sampler->walker, sample, time);
     count_end(sampler);
-    ProfileThread thread = {machine_thread_name(machine, sample->tid, time), sample->pid,
-                            sample->tid};
-    if (sampler->detail.thread_names_only && thread.comm)
-        thread.pid = thread.tid = -1;
-    const ProfileEntry key = {.event = sample->event,
-                              .thread = INTERN(sampler->threads, &thread),
-                              .stack = intern_stack(sampler),
-                              .cpu = sampler->detail.cpus ? sample->cpu : -1};
+    const ProfileEntry key = entry_of(sampler, sample, time);
     if (machine_samples_counters(machine, sample))
         tally_counters(sampler, *sample, key, position);
     else if ((int)sample->event == machine->file->off_cpu_event)

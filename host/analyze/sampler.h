@@ -5,6 +5,7 @@
 
 #include "host/analyze/selection.h"
 #include "host/analyze/walker.h"
+#include "host/branch/edges.h"
 #include "host/profile/profile.h"
 
 typedef struct Sampler Sampler;
@@ -40,7 +41,8 @@ struct Sampler {
     Walker walker;
     const Selection *selection;
     ProfileDetail detail;
-    bool by_function; /* one location stands for all in its function */
+    uint32_t range_event, branch_event; /* for EDGES_AUTOFDO: the next two of the file */
+    bool by_function;                   /* one location stands for all in its function */
     INTERN_TABLE(KnownLocation) locations;
     INTERN_TABLE(KnownLocation) functions; /* by the start of their symbol */
     INTERN_TABLE(ProfileThread) threads;
@@ -61,6 +63,9 @@ void sampler_free(void *data);
 
 /* The sample may be parsed or made up. `position` is that of its record. */
 void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position);
+
+/* For a profile of edges. `sample` says which thread took it, and when. */
+void sampler_add_edge(Sampler *sampler, const PerfSample *sample, uint64_t position, Edge edge);
 
 /* Makes a batch of the samples since the last one. A sampler's numbers must rise. */
 void sampler_end_batch(Sampler *sampler, uint32_t number);

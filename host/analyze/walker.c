@@ -3,6 +3,7 @@
 enum {
     CACHE_LINE = 64,
     PREFETCHED_STACK = 2048,
+    LBR_DEPTH = 32,
     DEFAULT_MAX_CHAIN = 127, /* kernel.perf_event_max_stack */
 };
 
@@ -187,29 +188,75 @@ static uint32_t unwind_user_stack(Walker *walker, const PerfSample *sample,
     return end;
 }
 
+/* The kernel's frames come from the chain, and the user's from the branch stack. False if the chain
+ * has no user part to replace. */
+static bool walk_lbr_stack(Walker *walker, const PerfSample *sample)
+{
+    PerfSample kernel_part = *sample;
+    Cursor user_part = sample->chain;
+    do {
+        if (!cursor_left(&user_part))
+            return false;
+        kernel_part.chain.end = user_part.at;
+    } while (cursor_u64(&user_part) != (uint64_t)PERF_CONTEXT_USER);
+    walk_chain(walker, &kernel_part);
+
+    Cursor calls = sample->branches;
+    Cursor newest = calls;
+    struct perf_branch_entry call;
+    cursor_read(&newest, &call, sizeof call);
+    if (mode_of_sample(sample) != MODE_USER) {
+        const uint64_t entry = newest.failed ? cursor_u64(&user_part) : call.to;
+        follow_exec(walker, entry);
+        push(walker, locate(walker, MODE_USER, entry, false));
+    }
+    while (cursor_left(&calls)) {
+        cursor_read(&calls, &call, sizeof call);
+        push(walker, locate(walker, MODE_USER, call.from, false));
+    }
+    return true;
+}
+
+static uint32_t judge_traced_chain(TracedChain chain)
+{
+    if (chain == TRACED_CHAIN_WHOLE)
+        return UNWIND_COMPLETE;
+    return chain == TRACED_CHAIN_CUT ? WALK_TRACE_CUT : WALK_TRACE_GAP;
+}
+
 static uint32_t walk_callers(Walker *walker, const PerfSample *sample)
 {
     const struct perf_event_attr *attr = &walker->machine->file->events[sample->event].attr;
     const bool has_dump = attr->sample_type & PERF_SAMPLE_STACK_USER;
     if (!has_dump && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !cursor_left(&sample->chain))
         return WALK_NO_STACK;
+    if (perf_attr_has_lbr_stack(attr) && walk_lbr_stack(walker, sample))
+        return cursor_left(&sample->branches) < LBR_DEPTH * sizeof(struct perf_branch_entry)
+                   ? UNWIND_COMPLETE
+                   : WALK_LBR_FULL;
     const uint32_t user_frames = walk_chain(walker, sample);
+    if (sample->traced_chain)
+        return judge_traced_chain(sample->traced_chain);
     if (has_dump && !user_frames)
         return unwind_user_stack(walker, sample, attr);
     return judge_chain(walker, attr, user_frames);
 }
 
-void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time)
+static void enter_process(Walker *walker, int32_t pid, uint64_t time)
 {
     const Machine *machine = walker->machine;
-    const Mode mode = mode_of_sample(sample);
     walker->kernel_space = machine_space(machine, MACHINE_KERNEL_PID, time).now;
-    walker->user_space = sample->pid == MACHINE_KERNEL_PID
-                             ? (ProcessSpace){SPACE_EMPTY, SPACE_EMPTY}
-                             : machine_space(machine, sample->pid, time);
+    walker->user_space = pid == MACHINE_KERNEL_PID ? (ProcessSpace){SPACE_EMPTY, SPACE_EMPTY}
+                                                   : machine_space(machine, pid, time);
+    walker->depth = 0;
+}
+
+void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time)
+{
+    const Mode mode = mode_of_sample(sample);
+    enter_process(walker, sample->pid, time);
     if (mode == MODE_USER)
         walker->user_space.before_exec = SPACE_EMPTY;
-    walker->depth = 0;
     push(walker, locate(walker, mode, sample->ip, false));
     walker->end = walk_callers(walker, sample);
 
@@ -219,19 +266,44 @@ void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time)
     walker->last_code = walker->frames[last].code;
 }
 
+/* A branch does not say which of its ends are the kernel's. */
+static Location locate_anywhere(Walker *walker, uint64_t address)
+{
+    const Location user = locate(walker, MODE_USER, address, false);
+    if (is_mapped(user))
+        return user;
+    const Location kernel = locate(walker, MODE_KERNEL, address, false);
+    return is_mapped(kernel) || address > INT64_MAX ? kernel : user;
+}
+
+void walker_walk_edge(Walker *walker, int32_t pid, uint64_t time, const uint64_t *from, uint64_t to)
+{
+    enter_process(walker, pid, time);
+    push(walker, locate_anywhere(walker, to));
+    if (from)
+        push(walker, locate_anywhere(walker, *from));
+    walker->end = WALK_NO_STACK;
+}
+
+static const struct {
+    const char *cause, *fix;
+} chain_ends[WALK_END_COUNT] = {
+    [WALK_CHAIN_BROKEN] = {"the recorded call chain breaks off",
+                           "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"},
+    [WALK_CHAIN_FULL] = {"the call chain reached the kernel's limit",
+                         "raise kernel.perf_event_max_stack, or record with --call-graph dwarf"},
+    [WALK_LBR_FULL] = {"the CPU's LBR holds no more calls", "record with --call-graph dwarf"},
+    [WALK_TRACE_GAP] = {"their outer calls came before a gap in the trace",
+                        "trace less at a time, and supply the code of every binary"},
+    [WALK_TRACE_CUT] = {"the call chain reached the depth in --itrace", "raise the number after g"},
+};
+
 const char *walk_end_cause(uint32_t end)
 {
-    if (end == WALK_CHAIN_FULL)
-        return "the call chain reached the kernel's limit";
-    return end == WALK_CHAIN_BROKEN ? "the recorded call chain breaks off"
-                                    : unwind_end_cause((UnwindEnd)end);
+    return end < UNWIND_END_COUNT ? unwind_end_cause((UnwindEnd)end) : chain_ends[end].cause;
 }
 
 const char *walk_end_fix(uint32_t end)
 {
-    if (end == WALK_CHAIN_FULL)
-        return "raise kernel.perf_event_max_stack, or record with --call-graph dwarf";
-    return end == WALK_CHAIN_BROKEN
-               ? "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"
-               : unwind_end_fix((UnwindEnd)end);
+    return end < UNWIND_END_COUNT ? unwind_end_fix((UnwindEnd)end) : chain_ends[end].fix;
 }

@@ -15,6 +15,9 @@ typedef struct {
 enum {
     WALK_CHAIN_BROKEN = UNWIND_END_COUNT,
     WALK_CHAIN_FULL,
+    WALK_LBR_FULL,
+    WALK_TRACE_GAP,
+    WALK_TRACE_CUT,
     WALK_NO_STACK, /* the event records none */
     WALK_END_COUNT,
 };
@@ -54,6 +57,10 @@ void walker_clear(Walker *walker);
 
 /* `time` is in the machine's terms. */
 void walker_walk(Walker *walker, const PerfSample *sample, uint64_t time);
+
+/* Makes the stack of a branch: `to`, called by `from`. Without a `from`, only `to`. */
+void walker_walk_edge(Walker *walker, int32_t pid, uint64_t time, const uint64_t *from,
+                      uint64_t to);
 
 /* For an `end` other than UNWIND_COMPLETE and WALK_NO_STACK. */
 const char *walk_end_cause(uint32_t end);

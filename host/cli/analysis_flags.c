@@ -47,6 +47,8 @@ FlagTable sample_flags(SampleFlags *flags)
         {"inline", 0, OPTION_TOGGLE, &flags->inlines, NULL, "show inlined functions as frames"},
         {"proguard-mapping", 0, OPTION_LIST, &analysis->proguard_maps, "FILE",
          "restore Java names from R8's or ProGuard's mapping.txt"},
+        {"itrace", 0, OPTION_OPTIONAL, &analysis->itrace, "LETTERS",
+         "samples to make from CoreSight trace, as in g16i3il64"},
         {"threads", 0, OPTION_COUNT, &analysis->threads, "N",
          "analyze on N threads (default: one a CPU, up to 8)"},
     }};
@@ -110,6 +112,9 @@ bool profile_check_whole(const Profile *profile, const char *path, GError **erro
     const char *name = g_str_equal(path, "-") ? "the recording" : path;
     if (profile->quality.partial)
         return FAIL(error, STATUS_PARTIAL, PARTIAL_MESSAGE, name);
+    if (!profile->quality.samples && profile->notes->len)
+        return FAIL(error, STATUS_GATE, "%s gave no samples: %s", name,
+                    (const char *)profile->notes->pdata[0]);
     if (!profile->quality.samples && !profile->last_time)
         return FAIL(error, STATUS_GATE, "%s has no samples; record for longer, or with a higher -F",
                     name);

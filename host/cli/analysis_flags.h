@@ -9,7 +9,7 @@
 #define DEFAULT_RECORDING "perf.data"
 
 typedef struct {
-    Option options[14];
+    Option options[16];
 } FlagTable;
 
 /* -i. The path starts as DEFAULT_RECORDING. */

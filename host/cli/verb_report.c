@@ -15,6 +15,7 @@ typedef struct {
     const char *sort;
     const char *graph;
     const char *percentage;
+    const char *binary;
     bool dump;
     bool header_only;
     bool ignored;
@@ -27,6 +28,7 @@ typedef struct {
 
 static void report_flags_clear(ReportFlags *flags)
 {
+    g_clear_pointer(&flags->report.binary_pattern, g_regex_unref);
     symbol_paths_clear(&flags->paths);
     sample_flags_clear(&flags->samples);
 }
@@ -61,6 +63,30 @@ static bool parse_graph(const char *text, ReportOptions *options, GError **error
     return true;
 }
 
+static bool interpret_branches(ReportFlags *flags, GError **error)
+{
+    ReportOptions *report = &flags->report;
+    const ReportFormat *format = report_format_find(flags->format_name, flags->output.path, error);
+    if (!format)
+        return false;
+    for (unsigned i = 0; i < report->sort.count; i++)
+        report->branches |= report->sort.keys[i] >= SORT_DSO_FROM;
+    if (report->branches && (report->children || flags->graph || format->detail.timeline))
+        return FAIL(error, STATUS_USAGE,
+                    "-b counts branches, which have no callers and no times; leave out -g and "
+                    "--children, and use text, json, csv or folded");
+    if (format->detail.edges == EDGES_AUTOFDO && flags->samples.inlines)
+        return FAIL(error, STATUS_USAGE, "AutoFDO text holds only addresses; leave out --inline");
+    if (!flags->binary)
+        return true;
+    if (format->detail.edges != EDGES_AUTOFDO)
+        return FAIL(error, STATUS_USAGE, "--binary is for --format autofdo; use --dsos here");
+    g_autoptr(GError) cause = NULL;
+    report->binary_pattern = g_regex_new(flags->binary, G_REGEX_RAW, 0, &cause);
+    return report->binary_pattern ||
+           FAIL(error, STATUS_USAGE, "--binary takes a regular expression: %s", cause->message);
+}
+
 static bool interpret(ReportFlags *flags, GError **error)
 {
     ProfileFilter *filter = &flags->samples.filter;
@@ -70,8 +96,10 @@ static bool interpret(ReportFlags *flags, GError **error)
     if (!filter->relative && !g_str_equal(flags->percentage, "absolute"))
         return FAIL(error, STATUS_USAGE, "--percentage takes relative or absolute, not '%s'",
                     flags->percentage);
+    if (!flags->sort)
+        flags->sort = flags->report.branches ? BRANCH_SORT_ORDER : DEFAULT_SORT_ORDER;
     return sort_order_parse(&flags->report.sort, flags->sort, error) &&
-           parse_graph(flags->graph, &flags->report, error) &&
+           interpret_branches(flags, error) && parse_graph(flags->graph, &flags->report, error) &&
            gates_validate(&flags->gates, error) &&
            output_check(&flags->output, flags->input, error);
 }
@@ -83,13 +111,16 @@ static bool parse(Invocation *invocation, ReportFlags *flags, GError **error)
         {"output", 'o', OPTION_STRING, &flags->output.path, "FILE",
          "write to FILE, in the format that its extension names"},
         {"format", 0, OPTION_STRING, &flags->format_name, "FORMAT",
-         "text, json, csv, folded, html, svg or pprof"},
+         "text, json, csv, folded, html, svg, pprof or autofdo"},
         {"sort", 's', OPTION_STRING, &flags->sort, "KEY,...",
          "comm, pid, tid, cpu, dso, symbol, srcline, srcfile (default: " DEFAULT_SORT_ORDER ")"},
         {"call-graph", 'g', OPTION_OPTIONAL, &flags->graph, "ORDER",
          "a tree below each row: caller, callee or none"},
         {"children", 0, OPTION_TOGGLE, &report->children, NULL,
          "rank by time in a function and all that it calls"},
+        {"branch-stack", 'b', OPTION_FLAG, &report->branches, NULL,
+         "count taken branches, by source and target"},
+        {"binary", 0, OPTION_STRING, &flags->binary, "REGEX", "for autofdo: only these binaries"},
         {"show-nr-samples", 'n', OPTION_FLAG, &report->show_samples, NULL, "add a sample count"},
         {"percent-limit", 0, OPTION_NUMBER, &report->percent_limit, "PERCENT",
          "hide lighter rows and branches"},
@@ -165,7 +196,7 @@ static bool report(const Console *console, ReportFlags *flags, GError **error)
 
 static Status run(Invocation *invocation, GError **error)
 {
-    g_auto(ReportFlags) flags = {.sort = DEFAULT_SORT_ORDER, .percentage = "absolute"};
+    g_auto(ReportFlags) flags = {.percentage = "absolute"};
     if (!parse(invocation, &flags, error))
         return STATUS_OK;
     const bool done = flags.dump ? dump(&flags, error) : report(invocation->console, &flags, error);

@@ -18,8 +18,8 @@ static Status run(Invocation *invocation, GError **error)
     const Option own[] = {
         {"output", 'o', OPTION_STRING, &output.path, "FILE", "write to FILE"},
         {"fields", 'F', OPTION_STRING, &fields, "FIELD,...",
-         "comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff, dso, srcline; +FIELD "
-         "and -FIELD change the default"},
+         "comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff, dso, srcline, "
+         "brstack; +FIELD and -FIELD change the default"},
         {"hide-call-graph", 'G', OPTION_FLAG, &options.hide_stacks, NULL, "one line a sample"},
         {"ns", 0, OPTION_FLAG, &options.nanoseconds, NULL, "times to the nanosecond"},
         {"header", 0, OPTION_FLAG, &header, NULL, "also show the device and command"},

@@ -38,6 +38,20 @@ static void dump_branches(FILE *out, Cursor branches)
     }
 }
 
+/* The user's frames, as perf lists them: the function last called, then each call. */
+static void dump_lbr_chain(FILE *out, Cursor branches)
+{
+    struct perf_branch_entry call;
+    const size_t count = cursor_left(&branches) / sizeof call;
+    fprintf(out, "\n... LBR call chain: nr:%zu", count + (count != 0));
+    for (unsigned i = 1; cursor_left(&branches); i++) {
+        cursor_read(&branches, &call, sizeof call);
+        if (i == 1)
+            fprintf(out, "\n.....  0: %016" PRIx64, (uint64_t)call.to);
+        fprintf(out, "\n..... %2u: %016" PRIx64, i, (uint64_t)call.from);
+    }
+}
+
 static void dump_sample(const Dump *dump, const PerfRecord *record)
 {
     FILE *out = dump->out;
@@ -52,7 +66,10 @@ static void dump_sample(const Dump *dump, const PerfRecord *record)
     for (uint64_t id, value; perf_sample_next_counter(dump->file, &sample, &id, &value);)
         fprintf(out, "\n... counter %" PRIu64 ": %" PRIu64, id, value);
     dump_words(out, "FP chain", sample.chain);
-    dump_branches(out, sample.branches);
+    if (perf_attr_has_lbr_stack(&dump->file->events[sample.event].attr))
+        dump_lbr_chain(out, sample.branches);
+    else
+        dump_branches(out, sample.branches);
     dump_words(out, "user regs", sample.registers);
     if (cursor_left(&sample.raw))
         fprintf(out, "\n... raw: size %zu", cursor_left(&sample.raw));

@@ -31,6 +31,13 @@ void perf_file_add_event(PerfFile *file, Cursor attr, Cursor ids)
         intmap_put(&file->event_by_id, cursor_u64(&ids), file->event_count);
 }
 
+uint32_t perf_file_add_made_event(PerfFile *file, const char *name, uint64_t sample_type)
+{
+    ARRAY_PUSH(file->events, file->event_count) =
+        (PerfEvent){.attr = {.sample_type = sample_type}, .name = name};
+    return file->event_count - 1;
+}
+
 const char *perf_file_keep_text(PerfFile *file, Cursor text)
 {
     if (!cursor_left(&text))

@@ -75,6 +75,17 @@ bool perf_file_check_whole(const PerfFile *file, GError **error);
 /* `ids` holds the u64 ids by which records refer to the event. */
 void perf_file_add_event(PerfFile *file, Cursor attr, Cursor ids);
 
+/* An event for samples that analysis makes up, once no more records are to be parsed. `name` must
+ * outlive the file. Gives its index. */
+uint32_t perf_file_add_made_event(PerfFile *file, const char *name, uint64_t sample_type);
+
+/* Whether the event's branch stack holds the user's calls, in place of the last branches. */
+static inline bool perf_attr_has_lbr_stack(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+           attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
 /* NULL if no event has this id. */
 PerfEvent *perf_file_event_by_id(const PerfFile *file, uint64_t id);
 

@@ -208,6 +208,7 @@ bool perf_sample_parse(const PerfFile *file, const PerfRecord *record, PerfSampl
     sample->registers =
         sample->register_abi ? cursor_slice(&body, bytes_for(attr->sample_regs_user)) : none;
     sample->stack = fields & PERF_SAMPLE_STACK_USER ? take_stack(&body) : none;
+    sample->traced_chain = TRACED_CHAIN_NONE;
     return !body.failed;
 }
 

@@ -12,6 +12,14 @@ typedef struct {
     uint64_t position; /* rises through the file, and is the same in every pass */
 } PerfRecord;
 
+/* How far back the chain of a sample that was made from a trace goes. */
+typedef enum {
+    TRACED_CHAIN_NONE,
+    TRACED_CHAIN_WHOLE,
+    TRACED_CHAIN_AFTER_GAP,
+    TRACED_CHAIN_CUT,
+} TracedChain;
+
 /* Fields that the event does not record are zero, but for pid, tid and cpu, which are then -1. */
 typedef struct {
     uint32_t event; /* an index into the file's events */
@@ -25,6 +33,7 @@ typedef struct {
     uint64_t register_abi;
     Cursor registers;
     Cursor stack; /* the valid part of the dump */
+    TracedChain traced_chain;
 } PerfSample;
 
 /* The sample_id that ends the kernel's other records. */

@@ -11,6 +11,7 @@ Profile *profile_new(ProfileDetail detail)
     Profile *profile = g_new0(Profile, 1);
     profile->detail = detail;
     profile->timeline = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
+    profile->notes = g_ptr_array_new_with_free_func(g_free);
     profile->facts = g_ptr_array_new();
     profile->strings = g_string_chunk_new(STRING_CHUNK_SIZE);
     profile_add_stack(profile, PROFILE_ROOT, UINT32_MAX);
@@ -29,6 +30,7 @@ void profile_free(Profile *profile)
     intern_clear(&profile->quality.stops.base);
     g_array_unref(profile->timeline);
     g_ptr_array_unref(profile->facts);
+    g_ptr_array_unref(profile->notes);
     g_string_chunk_free(profile->strings);
     g_free(profile);
 }
@@ -112,6 +114,14 @@ void profile_add_entry(Profile *profile, ProfileEntry entry)
     event->samples += entry.samples;
     event->weight += entry.weight;
     event->whole_weight += entry.weight;
+}
+
+void profile_add_note(Profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(profile->notes, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
 }
 
 void profile_add_stop(Profile *profile, ProfileStop stop)

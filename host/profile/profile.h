@@ -13,6 +13,19 @@ enum {
     PROFILE_ROOT = 0 /* the empty stack, which calls every outermost frame */
 };
 
+/* A profile of edges counts branches in place of samples. Each stack is a target, called by its
+ * source. */
+typedef enum {
+    EDGES_NONE,
+    EDGES_BRANCHES,
+    /* The samples' own addresses, and under the two events below, the first and last instructions
+     * of straight runs and the branches. A branch with no target in the code has one frame. */
+    EDGES_AUTOFDO,
+} ProfileEdges;
+
+#define AUTOFDO_RANGES "autofdo-ranges"
+#define AUTOFDO_BRANCHES "autofdo-branches"
+
 /* What a profile tells apart. The less, the faster and smaller it is. */
 typedef struct {
     bool leaves_only;       /* stacks have no callers, unless the recording is off-CPU */
@@ -25,6 +38,8 @@ typedef struct {
     /* With `timeline`, for those who only list it: entries have no stacks, and equal stacks
      * may have different indexes. */
     bool timeline_only;
+    bool branch_lists; /* with `timeline`: a sample's fields are its branch stack */
+    ProfileEdges edges;
 } ProfileDetail;
 
 typedef enum {
@@ -94,7 +109,7 @@ typedef struct {
     uint64_t time; /* nanoseconds */
     uint64_t weight;
     uint64_t ip;
-    const char *fields; /* of a tracepoint, else NULL */
+    const char *fields; /* of a tracepoint, or see branch_lists; may be NULL */
 } ProfileSample;
 
 /* Stacks that ended early in one binary, for one reason. */
@@ -135,6 +150,7 @@ typedef struct {
     GArray *timeline; /* ProfileSample, in order of time */
     uint64_t first_time, last_time;
     GPtrArray *facts; /* "Label: value" lines about the device and the command */
+    GPtrArray *notes; /* what else went wrong, each with its fix */
     ProfileQuality quality;
     GStringChunk *strings;
 } Profile;
@@ -158,6 +174,7 @@ uint32_t profile_add_stack(Profile *profile, uint32_t caller, uint32_t frame);
 
 /* Adds to the entry's samples and weight, and to its event's. */
 void profile_add_entry(Profile *profile, ProfileEntry entry);
+void profile_add_note(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void profile_add_stop(Profile *profile, ProfileStop stop);
 void profile_sort_timeline(Profile *profile);
 

@@ -27,6 +27,10 @@ static const ReportFormat formats[] = {
      {.addresses = true, .lines = true},
      .is_binary = true,
      .write = report_pprof},
+    {"autofdo",
+     ".autofdo",
+     {.thread_names_only = true, .addresses = true, .edges = EDGES_AUTOFDO},
+     .write = report_autofdo},
 };
 
 static bool has_extension(const char *path, const ReportFormat *format)
@@ -57,7 +61,9 @@ const ReportFormat *report_format_find(const char *name, const char *output, GEr
 ProfileDetail report_detail(const ReportFormat *format, const ReportOptions *options)
 {
     ProfileDetail detail = format->detail;
-    if (options->children || options->graph != GRAPH_NONE)
+    if (options->branches && !detail.edges)
+        detail.edges = EDGES_BRANCHES;
+    if (options->children || options->graph != GRAPH_NONE || options->branches)
         detail.leaves_only = false;
     for (unsigned i = 0; i < options->sort.count; i++) {
         const SortKey key = options->sort.keys[i];

@@ -37,11 +37,20 @@ static json_t *gaps_to_json(const Profile *profile)
     return list;
 }
 
+/* NULL if there are none. */
+static json_t *notes_to_json(const Profile *profile)
+{
+    json_t *list = profile->notes->len ? json_array() : NULL;
+    for (guint i = 0; i < profile->notes->len; i++)
+        json_array_append_new(list, report_json_text(profile->notes->pdata[i]));
+    return list;
+}
+
 json_t *report_json_quality(const Profile *profile)
 {
     const ProfileQuality *quality = &profile->quality;
     return json_pack(
-        "{so so so sI sI sI sI sI sI sI so}", "symbolized_percent",
+        "{so so so sI sI sI sI sI sI sI so so*}", "symbolized_percent",
         report_json_percent(profile_named_percent(profile)), "complete_stacks_percent",
         quality->stacks ? report_json_percent(profile_complete_percent(profile)) : json_null(),
         "lost_percent", report_json_percent(profile_lost_percent(profile)), "lost_in_rings",
@@ -50,7 +59,8 @@ json_t *report_json_quality(const Profile *profile)
         as_integer(quality->shortened_stacks), "lost_process_records",
         as_integer(quality->lost_process_records), "damaged_records",
         as_integer(quality->damaged_records), "unknown_records",
-        as_integer(quality->unknown_records), "gaps", gaps_to_json(profile));
+        as_integer(quality->unknown_records), "gaps", gaps_to_json(profile), "notes",
+        notes_to_json(profile));
 }
 
 static json_t *row_to_json(const Table *table, const Row *row)

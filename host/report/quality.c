@@ -116,6 +116,8 @@ GPtrArray *quality_lines(const Profile *profile)
              profile_lost_samples(profile), profile_lost_percent(profile),
              quality->partial ? ", partial recording" : "");
     add_losses(quality, lines);
+    for (guint i = 0; i < profile->notes->len; i++)
+        add_line(lines, "%s", (const char *)profile->notes->pdata[i]);
     g_autoptr(GArray) gaps = quality_gaps(profile);
     for (guint i = 0; i < gaps->len; i++) {
         const QualityGap *gap = &g_array_index(gaps, QualityGap, i);

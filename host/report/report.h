@@ -14,6 +14,11 @@ typedef enum {
     SORT_SYMBOL,
     SORT_SRCLINE,
     SORT_SRCFILE,
+    /* For a profile of branches, in which the keys above describe the target. */
+    SORT_DSO_FROM,
+    SORT_SYMBOL_FROM,
+    SORT_DSO_TO,
+    SORT_SYMBOL_TO,
     SORT_KEY_COUNT,
 } SortKey;
 
@@ -31,6 +36,7 @@ typedef enum {
 typedef struct {
     SortOrder sort;
     bool children;
+    bool branches;
     bool show_samples;
     bool show_header;
     bool full_source_paths;
@@ -40,6 +46,7 @@ typedef struct {
     double graph_limit;          /* the least percentage of a branch */
     double percent_limit;        /* the least percentage of a row */
     const ProfileFilter *filter; /* that the profile went through; may be NULL */
+    GRegex *binary_pattern;      /* for autofdo; may be NULL */
 } ReportOptions;
 
 typedef struct {
@@ -65,6 +72,8 @@ bool report_text(const Profile *profile, const ReportOptions *options, FILE *out
 bool report_json(const Profile *profile, const ReportOptions *options, FILE *out, GError **error);
 bool report_csv(const Profile *profile, const ReportOptions *options, FILE *out, GError **error);
 bool report_folded(const Profile *profile, const ReportOptions *options, FILE *out, GError **error);
+bool report_autofdo(const Profile *profile, const ReportOptions *options, FILE *out,
+                    GError **error);
 
 /* The recording's facts and events, as comment lines. */
 void report_header(const Profile *profile, FILE *out);

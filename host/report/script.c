@@ -21,13 +21,14 @@ enum {
     FIELD_SYMOFF = 1 << 10,
     FIELD_DSO = 1 << 11,
     FIELD_SRCLINE = 1 << 12,
+    FIELD_BRSTACK = 1 << 13,
     DEFAULT_FIELDS = (FIELD_SRCLINE - 1) & ~FIELD_PID,
 };
 
 /* In the order of their bits. */
-static const char *const field_names[] = {"comm",   "pid",   "tid",     "cpu", "time",
-                                          "period", "event", "trace",   "ip",  "sym",
-                                          "symoff", "dso",   "srcline", NULL};
+static const char *const field_names[] = {"comm",   "pid",   "tid",     "cpu",     "time",
+                                          "period", "event", "trace",   "ip",      "sym",
+                                          "symoff", "dso",   "srcline", "brstack", NULL};
 
 enum {
     CHUNK_SAMPLES = 256,
@@ -94,6 +95,7 @@ ProfileDetail script_detail(const ScriptOptions *options)
     return (ProfileDetail){.leaves_only = options->hide_stacks || !(options->fields & FIELD_IP),
                            .addresses = true,
                            .lines = options->fields & FIELD_SRCLINE,
+                           .branch_lists = options->fields & FIELD_BRSTACK,
                            .timeline = true,
                            .timeline_only = true};
 }
@@ -230,8 +232,16 @@ static void put_head(const Script *script, const ProfileSample *sample, uint32_t
     }
     if (fields & FIELD_EVENT)
         put(script, script->events[sample->event]);
-    if (fields & FIELD_TRACE && sample->fields)
+    if (fields & FIELD_TRACE && sample->fields &&
+        script->profile->events.at[sample->event].is_tracepoint)
         text_append_printable(out, sample->fields);
+}
+
+static void end_sample(const Script *script, const ProfileSample *sample)
+{
+    if (sample->fields && !script->profile->events.at[sample->event].is_tracepoint)
+        g_string_append(script->out, sample->fields);
+    append(script->out, "\n", 1);
 }
 
 static void put_sample(const Script *script, const ProfileSample *sample)
@@ -247,15 +257,13 @@ static void put_sample(const Script *script, const ProfileSample *sample)
         const Piece frame = script->frames[stacks[sample->stack].frame];
         const size_t skipped = 1 + ADDRESS_WIDTH;
         append_number(script->out, sample->ip, 16, 1 + ADDRESS_WIDTH, ' ');
-        put(script, (Piece){frame.start + skipped, frame.length - skipped});
-        return;
+        put(script, (Piece){frame.start + skipped, frame.length - skipped - 1});
+    } else if (fields & FIELD_IP) {
+        append(script->out, "\n", 1);
+        for (uint32_t stack = sample->stack; stack != PROFILE_ROOT; stack = stacks[stack].caller)
+            put(script, script->frames[stacks[stack].frame]);
     }
-    append(script->out, "\n", 1);
-    if (!(fields & FIELD_IP))
-        return;
-    for (uint32_t stack = sample->stack; stack != PROFILE_ROOT; stack = stacks[stack].caller)
-        put(script, script->frames[stacks[stack].frame]);
-    append(script->out, "\n", 1);
+    end_sample(script, sample);
 }
 
 /* Threads format chunks of samples at once, and take turns to write them. */

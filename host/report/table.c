@@ -15,6 +15,10 @@ static const struct {
     [SORT_SYMBOL] = {"symbol", "sym", "Symbol"},
     [SORT_SRCLINE] = {"srcline", "line", "Source:Line"},
     [SORT_SRCFILE] = {"srcfile", "file", "Source File"},
+    [SORT_DSO_FROM] = {"dso_from", "dso_from", "Source Shared Object"},
+    [SORT_SYMBOL_FROM] = {"symbol_from", "sym_from", "Source Symbol"},
+    [SORT_DSO_TO] = {"dso_to", "dso_to", "Target Shared Object"},
+    [SORT_SYMBOL_TO] = {"symbol_to", "sym_to", "Target Symbol"},
 };
 
 const char *sort_key_name(SortKey key)
@@ -60,8 +64,38 @@ bool sort_order_parse(SortOrder *order, const char *text, GError **error)
     return (is_valid && order->count) ||
            FAIL(error, STATUS_USAGE,
                 "cannot sort by '%s'; the keys are comm, pid, tid, cpu, dso, symbol, srcline and "
-                "srcfile",
+                "srcfile, and with -b, dso_from, symbol_from, dso_to and symbol_to",
                 text);
+}
+
+static RowPlace name_place(const Profile *profile, uint32_t frame, bool has_dso, bool has_symbol)
+{
+    const ProfileBinary *binary = profile_binary_of(profile, frame);
+    const ProfileFunction *function = profile_function_of(profile, frame);
+    RowPlace place = {0};
+    if (has_dso) {
+        place.dso = binary->name;
+        place.short_dso = binary->short_name;
+    }
+    if (has_symbol) {
+        place.symbol = function->name;
+        place.is_kernel = binary->is_kernel;
+        place.is_inlined = function->is_inlined;
+    }
+    return place;
+}
+
+static uint32_t branch_source_of(Table *table, uint32_t stack)
+{
+    const Profile *profile = table->profile;
+    const SortOrder *order = &table->options->sort;
+    const ProfileStack *stacks = profile->stacks.at;
+    while (profile_function_of(profile, stacks[stack].frame)->is_inlined)
+        stack = stacks[stack].caller;
+    const RowPlace place =
+        name_place(profile, stacks[stacks[stack].caller].frame, sorts_by(order, SORT_DSO_FROM),
+                   sorts_by(order, SORT_SYMBOL_FROM));
+    return INTERN(table->places, &place);
 }
 
 static uint32_t context_of(void *data, const ProfileEntry *entry)
@@ -74,6 +108,7 @@ static uint32_t context_of(void *data, const ProfileEntry *entry)
         sorts_by(order, SORT_PID) ? thread->pid : 0,
         sorts_by(order, SORT_TID) ? thread->tid : 0,
         sorts_by(order, SORT_CPU) ? entry->cpu : 0,
+        table->options->branches ? branch_source_of(table, entry->stack) + 1 : 0,
     };
     return INTERN(table->contexts, &context);
 }
@@ -93,18 +128,9 @@ static const char *source_of(Table *table, uint32_t index, bool with_line)
 static uint32_t place_of(Table *table, uint32_t frame)
 {
     const SortOrder *order = &table->options->sort;
-    const ProfileBinary *binary = profile_binary_of(table->profile, frame);
-    const ProfileFunction *function = profile_function_of(table->profile, frame);
-    RowPlace place = {0};
-    if (sorts_by(order, SORT_DSO)) {
-        place.dso = binary->name;
-        place.short_dso = binary->short_name;
-    }
-    if (sorts_by(order, SORT_SYMBOL)) {
-        place.symbol = function->name;
-        place.is_kernel = binary->is_kernel;
-        place.is_inlined = function->is_inlined;
-    }
+    RowPlace place =
+        name_place(table->profile, frame, sorts_by(order, SORT_DSO) || sorts_by(order, SORT_DSO_TO),
+                   sorts_by(order, SORT_SYMBOL) || sorts_by(order, SORT_SYMBOL_TO));
     if (sorts_by(order, SORT_SRCLINE))
         place.srcline = source_of(table, frame, true);
     if (sorts_by(order, SORT_SRCFILE))
@@ -156,10 +182,17 @@ static void add_children(Table *table)
     }
 }
 
+const RowPlace *table_place(const Table *table, const Row *row, SortKey key)
+{
+    const uint64_t source = table->contexts.at[row->context].source;
+    const bool is_source = source && (key == SORT_DSO_FROM || key == SORT_SYMBOL_FROM);
+    return &table->places.at[is_source ? source - 1 : row->place];
+}
+
 Cell table_cell(const Table *table, const Row *row, SortKey key)
 {
     const RowContext *context = &table->contexts.at[row->context];
-    const RowPlace *place = &table->places.at[row->place];
+    const RowPlace *place = table_place(table, row, key);
     switch (key) {
     case SORT_COMM:
         return (Cell){.text = context->comm};
@@ -170,8 +203,12 @@ Cell table_cell(const Table *table, const Row *row, SortKey key)
     case SORT_CPU:
         return (Cell){.number = context->cpu};
     case SORT_DSO:
+    case SORT_DSO_FROM:
+    case SORT_DSO_TO:
         return (Cell){.text = place->dso};
     case SORT_SYMBOL:
+    case SORT_SYMBOL_FROM:
+    case SORT_SYMBOL_TO:
         return (Cell){.text = place->symbol};
     default:
         return (Cell){.text = key == SORT_SRCLINE ? place->srcline : place->srcfile};

@@ -5,11 +5,13 @@
 #include "host/report/report.h"
 
 #define DEFAULT_SORT_ORDER "comm,dso,symbol"
+#define BRANCH_SORT_ORDER "comm,dso_from,symbol_from,symbol_to"
 
 /* A row's values. Those of keys that are not in use are zero. */
 typedef struct {
     const char *comm;
     int64_t pid, tid, cpu;
+    uint64_t source; /* of a branch: a place, plus one */
 } RowContext;
 
 typedef struct {
@@ -46,6 +48,16 @@ typedef struct {
     int64_t number;
 } Cell;
 
+static inline bool sort_key_is_symbol(SortKey key)
+{
+    return key == SORT_SYMBOL || key == SORT_SYMBOL_FROM || key == SORT_SYMBOL_TO;
+}
+
+static inline bool sort_key_is_dso(SortKey key)
+{
+    return key == SORT_DSO || key == SORT_DSO_FROM || key == SORT_DSO_TO;
+}
+
 bool sort_order_parse(SortOrder *order, const char *text, GError **error);
 const char *sort_key_name(SortKey key);
 const char *sort_key_title(SortKey key);
@@ -53,6 +65,9 @@ const char *sort_key_title(SortKey key);
 Table *table_new(const Profile *profile, uint32_t event, const ReportOptions *options);
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+/* The place that a key describes. */
+const RowPlace *table_place(const Table *table, const Row *row, SortKey key);
 
 Cell table_cell(const Table *table, const Row *row, SortKey key);
 

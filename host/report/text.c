@@ -27,15 +27,15 @@ typedef struct {
 static int append_cell(const Table *table, const Row *row, SortKey key, GString *out)
 {
     const gsize start = out->len;
-    const RowPlace *place = &table->places.at[row->place];
+    const RowPlace *place = table_place(table, row, key);
     const Cell cell = table_cell(table, row, key);
-    if (key == SORT_SYMBOL)
+    if (sort_key_is_symbol(key))
         g_string_append(out, place->is_kernel ? "[k] " : "[.] ");
     if (cell.text)
-        text_append_printable(out, key == SORT_DSO ? place->short_dso : cell.text);
+        text_append_printable(out, sort_key_is_dso(key) ? place->short_dso : cell.text);
     else
         g_string_append_printf(out, "%" PRId64, cell.number);
-    if (key == SORT_SYMBOL && place->is_inlined)
+    if (sort_key_is_symbol(key) && place->is_inlined)
         g_string_append(out, " (inlined)");
     return (int)g_utf8_strlen(out->str + start, -1);
 }
