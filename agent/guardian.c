@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/family.h"
 #include "agent/settings.h"
 #include "agent/system.h"
 
@@ -44,7 +45,7 @@ _Noreturn static void guard(int orders_fd, pid_t agent)
     fd_read_all(orders_fd, &orders);
     const pid_t group = follow_orders(buffer_cursor(&orders));
     if (group)
-        kill(-group, SIGKILL);
+        family_kill(group);
     /* The agent's locks on the journal may outlast its end of our pipe by a moment. */
     for (unsigned waited = 0; getppid() == agent && waited < PATIENCE_MS; waited++)
         sleep_ms(1);

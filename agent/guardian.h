@@ -8,7 +8,7 @@
 /* Call before starting any thread. Returns the descriptor that the calls below take, or -1. */
 int guardian_start(void);
 
-/* The process group to kill; zero for none. */
+/* The leader of the family to kill; zero for none. */
 void guardian_watch_group(int guardian, pid_t group);
 
 /* A FIFO to remove. */

@@ -7,5 +7,8 @@
  * says what `build` it is. `path` becomes that name. */
 bool install_self(const char *upload, const char *content_hash, const char *build, Path *path);
 
+/* Removes the uploads that dead hosts left unfinished beside the agent at `path`. */
+void install_remove_stale_uploads(const char *path);
+
 /* Removes this user's agents and unfinished uploads from `folder`, with a line for each. */
 void install_remove_all(const char *folder, Buffer *removed);

@@ -81,7 +81,8 @@ static int serve(const char *path)
               &(struct rlimit){agent.file_limit.rlim_max, agent.file_limit.rlim_max});
     AUTO_BUFFER restored = {0};
     Failure failure;
-    settings_restore(&restored, &failure);
+    const bool all_restored = settings_restore(&restored, &failure);
+    install_remove_stale_uploads(path);
 
     if (!fd_write_all(STDOUT_FILENO, WIRE_MARKER, strlen(WIRE_MARKER)))
         return EXIT_FAILURE;
@@ -89,6 +90,10 @@ static int serve(const char *path)
     agent.jit_files = jit_files_new();
     agent.outbox = outbox_start(STDOUT_FILENO);
     say_hello(&agent, path, buffer_text(&restored));
+    if (!all_restored)
+        outbox_send_notice(
+            agent.outbox,
+            path_format("an earlier run left a setting changed: %s", failure.text).text);
     agent.inbox = inbox_start(STDIN_FILENO, agent.outbox);
     requests_serve(&agent);
 }

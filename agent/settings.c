@@ -122,7 +122,9 @@ int setting_hold(const char *name, const char *value, Failure *failure)
         return -1;
     }
     Entry earlier = {0};
-    const bool noted = entry_read(fd, &earlier) || entry_write(fd, name, buffer_text(&current));
+    /* What we do not change is not ours to put back. */
+    const bool noted =
+        !differs || entry_read(fd, &earlier) || entry_write(fd, name, buffer_text(&current));
     buffer_clear(&earlier.bytes);
     if (!noted || flock(fd, LOCK_SH) != 0 || (differs && !setting_write(name, value))) {
         failure_set(failure, CAUSE_OTHER, "cannot set %s to %s", name, value);

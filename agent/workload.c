@@ -54,7 +54,8 @@ static int keep_end(int ends[2], int ours)
 
 bool workload_prepare(Workload *workload, Agent *agent, StringList command, Failure *failure)
 {
-    *workload = (Workload){.gate = -1, .ended = -1, .input = -1, .outputs = {-1, -1}};
+    *workload = (Workload){
+        .gate = -1, .ended = -1, .input = -1, .outputs = {-1, -1}, .tether = TETHER_NONE};
     if (!cursor_left(&command))
         return true;
     int pipes[STDIO_COUNT][2];
@@ -69,6 +70,9 @@ bool workload_prepare(Workload *workload, Agent *agent, StringList command, Fail
     const pid_t pid = fork();
     if (pid == 0) {
         close(gate[0]);
+        /* If the agent died now, our share in its locks would keep the guardian from restoring. */
+        for (size_t i = 0; i < agent->setting_hold_count; i++)
+            close(agent->setting_holds[i]);
         close(agent->guardian);
         become_workload(argv, pipes, gate[1], &agent->file_limit);
     }
@@ -83,7 +87,8 @@ bool workload_prepare(Workload *workload, Agent *agent, StringList command, Fail
                            .gate = gate[0],
                            .ended = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK),
                            .input = keep_end(pipes[0], 1),
-                           .outputs = {keep_end(pipes[1], 0), keep_end(pipes[2], 0)}};
+                           .outputs = {keep_end(pipes[1], 0), keep_end(pipes[2], 0)},
+                           .tether = pid > 0 ? tether_tie(pid) : TETHER_NONE};
     guardian_watch_group(agent->guardian, workload->pid);
     return pid > 0;
 }
@@ -167,9 +172,10 @@ void workload_finish(Workload *workload, Agent *agent, int signal_number)
     if (group) {
         kill(-group, signal_number);
         await_end(workload, agent->outbox);
-        kill(-group, SIGKILL);
+        family_kill(group);
         await_end(workload, agent->outbox);
     }
+    tether_untie(&workload->tether);
     guardian_watch_group(agent->guardian, 0);
     for (unsigned which = 0; which < COUNT_OF(workload->outputs); which++) {
         for (unsigned i = 0; i < LAST_OUTPUT_CHUNKS; i++)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/family.h"
 
 typedef struct {
     pid_t pid;      /* zero without a command, and once it has been reaped */
@@ -12,6 +13,7 @@ typedef struct {
     int outputs[2]; /* stdout, stderr */
     Buffer unwritten_input;
     int wait_status;
+    Tether tether;
 } Workload;
 
 /* Forks the command, and holds it before its exec. An empty command is no failure. */
@@ -28,5 +30,5 @@ void workload_write_input(Workload *workload, Outbox *outbox);
 /* Whether it has ended by now, with `wait_status`. */
 bool workload_reap(Workload *workload);
 
-/* Signals its process group, and kills it if that is not enough. Sends the last output. */
+/* Signals its process group, then kills what is left of its family. Sends the last output. */
 void workload_finish(Workload *workload, Agent *agent, int signal_number);

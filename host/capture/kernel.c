@@ -84,8 +84,8 @@ static bool transfer(Device *device, const Symfs *symfs, KernelCapture *capture,
     g_autoptr(GError) refusal = NULL;
     if (!session_request(device->session, WIRE_READ_KERNEL, NULL,
                          &(DataSink){collect_kallsyms, &kallsyms}, &reply, &refusal)) {
-        /* The agent may have died with kptr_restrict lowered. */
-        device->may_hold_settings |= error_status(refusal) == STATUS_NO_DEVICE;
+        /* The agent may have died with kptr_restrict lowered, or failed to put it back. */
+        device->may_hold_settings |= error_status(refusal) != STATUS_REFUSED;
         if (error_status(refusal) == STATUS_REFUSED &&
             session_last_failure(device->session).cause == CAUSE_HIDDEN_KERNEL)
             explain_hidden(device, refusal, error);

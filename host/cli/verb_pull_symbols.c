@@ -89,7 +89,11 @@ static Status run(Invocation *invocation, GError **error)
     if (pull_kernel(&puller, notes, !input, error) &&
         (!input || pull_binaries(&puller, input, &paths, error)))
         print_summary(&puller, input, &paths, json);
-    device_restore_settings(device, *error ? NULL : error);
+    g_autoptr(GError) unrestored = NULL;
+    if (!device_restore_settings(device, &unrestored)) {
+        g_clear_error(error);
+        g_propagate_error(error, g_steal_pointer(&unrestored));
+    }
     return STATUS_OK;
 }
 

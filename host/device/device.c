@@ -69,6 +69,8 @@ Session *device_start_another_agent(Device *device, GError **error)
 bool device_revive(Device *device)
 {
     if (session_state(device->session) == SESSION_ENDED && !device->revival_failed) {
+        /* After damage to the stream, the old agent may be alive and holding settings. */
+        session_end(device->session);
         Session *fresh = device_start_another_agent(device, NULL);
         device->revival_failed = !fresh;
         if (fresh) {

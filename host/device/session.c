@@ -153,17 +153,24 @@ static void say_goodbye(Session *session)
            io_wait(channel_socket(session->channel), POLLIN, deadline) && fill(session));
 }
 
+void session_end(Session *session)
+{
+    if (!session->pinger)
+        return;
+    g_mutex_lock(&session->lock);
+    session->closing = true;
+    g_cond_signal(&session->wake);
+    g_mutex_unlock(&session->lock);
+    g_thread_join(g_steal_pointer(&session->pinger));
+    if (session->state != SESSION_SILENT) {
+        say_goodbye(session);
+        session->state = SESSION_ENDED;
+    }
+}
+
 void session_free(Session *session)
 {
-    if (session->pinger) {
-        g_mutex_lock(&session->lock);
-        session->closing = true;
-        g_cond_signal(&session->wake);
-        g_mutex_unlock(&session->lock);
-        g_thread_join(session->pinger);
-        if (session->state == SESSION_ALIVE)
-            say_goodbye(session);
-    }
+    session_end(session);
     channel_free(session->channel);
     g_mutex_clear(&session->lock);
     g_cond_clear(&session->wake);
@@ -274,16 +281,19 @@ bool session_request(Session *session, WireType type, const Buffer *payload, con
         return false;
     /* After the sink fails, the rest is still read, so that the next request starts in step. */
     g_autoptr(GError) sink_error = NULL;
-    for (;;) {
+    for (int64_t deadline = deadline_in_seconds(ANSWER_SECONDS);;) {
         WireFrame frame;
-        const Received received =
-            session_receive(session, ANSWER_SECONDS * 1000, -1, &frame, error);
+        const int patience_ms = deadline_remaining_ms(deadline);
+        const Received received = patience_ms
+                                      ? session_receive(session, patience_ms, -1, &frame, error)
+                                      : RECEIVED_NOTHING;
         if (received == RECEIVED_ERROR)
             return false;
         if (received != RECEIVED_FRAME)
             return lose(session, SESSION_SILENT, "it does not answer", error);
-        if (frame.type == WIRE_DATA && sink && !sink_error)
-            sink->take(sink->context, frame.payload, &sink_error);
+        if (frame.type == WIRE_DATA && sink && !sink_error &&
+            sink->take(sink->context, frame.payload, &sink_error))
+            deadline = deadline_in_seconds(ANSWER_SECONDS);
         if (frame.type != WIRE_DONE)
             continue;
         if (reply)

@@ -26,6 +26,9 @@ Session *session_start(Link *link, const char *command, GString *preamble, const
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
+/* Makes the agent end, whatever it is doing, and tidy up. */
+void session_end(Session *session);
+
 const AgentInfo *session_info(const Session *session);
 
 typedef enum {

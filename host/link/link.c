@@ -75,9 +75,13 @@ int link_upload_timeout_seconds(GBytes *content)
 bool link_upload_with_cat(Link *link, const char *path, GBytes *content, GError **error)
 {
     g_autofree char *quoted = g_shell_quote(path);
-    /* `docker exec` without -i gives cat no input, and all would seem well. */
+    /* Where chmod has no name of its own, cat may be a busybox or toybox that holds it. `docker
+     * exec` without -i gives cat no input, and all would seem well. */
     g_autofree char *command = g_strdup_printf(
-        "f=%s; umask 077; cat >\"$f\" && chmod 700 \"$f\" && { test -s \"$f\" || %s; }", quoted,
+        "f=%s; umask 077; true >\"$f\" && "
+        "{ chmod 700 \"$f\" || (exec -a chmod cat 700 \"$f\") >/dev/null 2>&1; } && "
+        "cat >\"$f\" && { test -s \"$f\" || %s; }",
+        quoted,
         g_bytes_get_size(content) > 0 ? "! echo 'the link passes no input on' >&2" : "true");
     g_autoptr(Channel) channel = link_run(link, command, error);
     g_auto(CommandResult) result = {0};
