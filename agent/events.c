@@ -9,12 +9,14 @@
 #include <unistd.h>
 
 #include "agent/system.h"
+#include "agent/trace_ring.h"
 #include "proto/intmap.h"
 #include "proto/memory.h"
 
 enum {
     TRACKER_INDEX = RECORD_MAX_EVENTS,
     MAX_TRACKER_RING = 256 << 10,
+    MIN_AUX_BYTES = 128 << 10,
 };
 
 typedef struct {
@@ -64,6 +66,7 @@ Events *events_new(const RecordRequest *request, const EventsSetup *setup)
     Events *events = memory_zeroed(1, sizeof *events);
     events->request = request;
     events->setup = *setup;
+    events->enabled = setup->start_on_exec;
     events->present = read_cpus("present");
     pthread_mutex_init(&events->ids_lock, NULL);
     return events;
@@ -106,6 +109,22 @@ static size_t ring_size(const Events *events, bool is_trackers)
     return quarter < MAX_TRACKER_RING ? quarter : MAX_TRACKER_RING;
 }
 
+static bool map_trace_area(const Events *events, const Site *site, Ring *ring, Failure *failure)
+{
+    const bool is_threads = site->cpu < 0;
+    const AuxtraceBody owner = {.buffer = is_threads ? site->target : (uint32_t)site->cpu,
+                                .tid = is_threads ? site->tid : -1,
+                                .cpu = site->cpu};
+    uint32_t size = events->request->options.aux_bytes;
+    for (; !trace_ring_map(ring, size, owner); size /= 2)
+        if (has_flag(events, RECORD_EXACT_AUX) || size <= MIN_AUX_BYTES)
+            return FAILED(failure, CAUSE_OTHER,
+                          "cannot map an AUX buffer of %u KiB (it needs a free sink, and locked "
+                          "memory: lower --aux-buffer-size, or use --root)",
+                          size >> 10);
+    return true;
+}
+
 static bool connect_to_ring(Events *events, const Site *site, int fd, bool is_trackers,
                             Failure *failure)
 {
@@ -121,6 +140,11 @@ static bool connect_to_ring(Events *events, const Site *site, int fd, bool is_tr
         struct rlimit limit;
         getrlimit(RLIMIT_MEMLOCK, &limit);
         failure->error.subject = (uint32_t)(limit.rlim_cur >> 10);
+        return false;
+    }
+    if (!is_trackers && events->request->options.aux_bytes &&
+        !map_trace_area(events, site, &mapped, failure)) {
+        ring_unmap(&mapped);
         return false;
     }
     Ring *ring = memory_zeroed(1, sizeof *ring);
@@ -159,6 +183,9 @@ static bool open_at_site(Events *events, const Site *site, struct perf_event_att
         return true;
     if (!is_tracker)
         note_id(events, *fd, index);
+    const char *filters = events->request->trace_filters;
+    if (!is_tracker && *filters && syscall(SYS_ioctl, *fd, PERF_EVENT_IOC_SET_FILTER, filters) != 0)
+        return FAILED(failure, CAUSE_OTHER, "the kernel refuses the address filter '%s'", filters);
     return connect_to_ring(events, site, *fd, is_tracker, failure);
 }
 
@@ -261,6 +288,16 @@ void events_enable(Events *events, bool enabled)
 {
     events->enabled = enabled;
     switch_from(events, 0, enabled);
+}
+
+void events_flush_trace(Events *events)
+{
+    if (!events->enabled)
+        return;
+    /* CPUs share an ETR, which stops only with the last of them. */
+    if (has_flag(events, RECORD_STOP_TO_FLUSH))
+        switch_from(events, 0, false);
+    switch_from(events, 0, true);
 }
 
 uint32_t events_index_of(Events *events, uint64_t id)

@@ -35,6 +35,9 @@ uint32_t events_target_count(const Events *events);
 
 void events_enable(Events *events, bool enabled);
 
+/* Makes the trace so far reach the AUX areas, and restarts a trace that found its area full. */
+void events_flush_trace(Events *events);
+
 /* The event index behind an id in a record. Safe from any thread. */
 uint32_t events_index_of(Events *events, uint64_t id);
 

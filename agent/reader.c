@@ -10,6 +10,7 @@
 #include "agent/sample.h"
 #include "agent/stream.h"
 #include "agent/system.h"
+#include "agent/trace_ring.h"
 #include "proto/memory.h"
 
 enum {
@@ -34,6 +35,7 @@ struct Reader {
     Encoder *encoder;
     Stream stream;
     Buffer scratch;
+    Buffer announcement; /* the AUX record of the fragment of trace in hand */
     uint64_t last_sent_ns;
     uint64_t dropped; /* not yet reported */
     ReaderLoss loss;
@@ -65,6 +67,7 @@ void reader_free(Reader *reader)
     encoder_free(reader->encoder);
     stream_clear(&reader->stream);
     buffer_clear(&reader->scratch);
+    buffer_clear(&reader->announcement);
     free(reader->attrs);
     free(reader->rings);
     free(reader);
@@ -142,23 +145,41 @@ static void take_other(Reader *reader, uint32_t type, Cursor record, size_t back
     memcpy(out->data + out->size - sizeof id, &id, sizeof id);
 }
 
-/* Returns false when it stopped for a full batch, with more to read. */
+/* Trace is never dropped here. If the link is slow the AUX area fills, and the kernel says so. */
+static void send_trace(Reader *reader, Ring *ring)
+{
+    Buffer *piece = &reader->scratch;
+    for (piece->size = 0; trace_ring_take_piece(ring, piece); piece->size = 0) {
+        encoder_put_record(buffer_cursor(piece), &reader->stream.encoded);
+        if (reader->stream.encoded.size < STREAM_BATCH)
+            continue;
+        send_batch(reader);
+        outbox_wait_below(reader->setup.outbox, SHORTEN_BACKLOG);
+    }
+    /* Last, so that a recording that is cut short announces no trace that it lacks. */
+    take_other(reader, PERF_RECORD_AUX, buffer_cursor(&reader->announcement), 0);
+    reader->announcement.size = 0;
+}
+
+/* Returns false when it stopped for a full batch or a fragment of trace, with more to read. */
 static bool read_ring(Reader *reader, Ring *ring)
 {
     const size_t backlog = outbox_backlog(reader->setup.outbox);
     const CodeMaps *maps = tracker_borrow_maps(reader->setup.tracker);
     Cursor record;
-    while (reader->stream.encoded.size < STREAM_BATCH &&
+    while (reader->stream.encoded.size < STREAM_BATCH && !ring->trace.unread &&
            ring_next(ring, &reader->scratch, &record)) {
         Cursor header = record;
         const uint32_t type = cursor_u32(&header);
         if (type == PERF_RECORD_SAMPLE)
             take_sample(reader, record, maps, backlog);
+        else if (type == PERF_RECORD_AUX && trace_ring_announce(ring, record))
+            buffer_put(&reader->announcement, record.at, cursor_left(&record));
         else
             take_other(reader, type, record, backlog);
     }
     tracker_release_maps(reader->setup.tracker);
-    return reader->stream.encoded.size < STREAM_BATCH;
+    return reader->stream.encoded.size < STREAM_BATCH && !ring->trace.unread;
 }
 
 /* Notes how far each ring is filled. True if one is past the mark at which the kernel wakes us. */
@@ -176,9 +197,14 @@ static bool drain(Reader *reader)
     /* In this order, the tracker knows every mapping that came before the samples in view. */
     look_at_rings(reader);
     tracker_drain(reader->setup.tracker);
-    for (size_t i = 0; i < reader->ring_count; i++)
-        while (!read_ring(reader, reader->rings[i]))
-            send_batch(reader);
+    for (size_t i = 0; i < reader->ring_count; i++) {
+        while (!read_ring(reader, reader->rings[i])) {
+            if (reader->rings[i]->trace.unread)
+                send_trace(reader, reader->rings[i]);
+            else
+                send_batch(reader);
+        }
+    }
     if (clock_now_ns() - reader->last_sent_ns >= SEND_INTERVAL_MS * NS_PER_MS)
         send_batch(reader);
     const bool again = look_at_rings(reader);

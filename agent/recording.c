@@ -9,6 +9,7 @@
 #include "agent/inbox.h"
 #include "agent/sampler.h"
 #include "agent/system.h"
+#include "agent/wakelock.h"
 #include "agent/workload.h"
 
 #define NEVER UINT64_MAX
@@ -32,6 +33,7 @@ typedef struct {
     WireEnd end;
     int stop_signal;
     uint64_t started_at, enable_at, stop_at, check_at, stats_at, tracker_rested_at;
+    uint64_t flush_at, wakelock_at; /* for a hardware trace */
 } Recording;
 
 enum {
@@ -80,8 +82,21 @@ static void take_control_word(Recording *recording)
     control_acknowledge(&recording->control);
 }
 
+static void run_trace_timers(Recording *recording, uint64_t now)
+{
+    if (now >= recording->wakelock_at) {
+        wakelock_renew();
+        recording->wakelock_at = now + WAKELOCK_RENEWAL_MS * NS_PER_MS;
+    }
+    if (now >= recording->flush_at) {
+        sampler_flush_trace(recording->sampler);
+        recording->flush_at = clock_now_ns() + recording->options->flush_ms * NS_PER_MS;
+    }
+}
+
 static void run_timers(Recording *recording, uint64_t now)
 {
+    run_trace_timers(recording, now);
     if (now >= recording->enable_at) {
         sampler_enable(recording->sampler, true);
         recording->enable_at = NEVER;
@@ -126,6 +141,7 @@ static void wait_for_sources(const Recording *recording, struct pollfd sources[S
         sources[i] = (struct pollfd){fds[i], i == SOURCE_INPUT ? POLLOUT : POLLIN, 0};
     uint64_t until = earlier(earlier(recording->enable_at, recording->stop_at),
                              earlier(recording->check_at, recording->stats_at));
+    until = earlier(until, recording->flush_at);
     if (!rested || !link_has_room)
         until = earlier(until, now + TRACKER_REST_MS * NS_PER_MS);
     poll(sources, SOURCE_COUNT, until > now ? (int)((until - now) / NS_PER_MS + 1) : 0);
@@ -158,6 +174,10 @@ static bool start(Recording *recording, const RecordRequest *request, Failure *f
 {
     const WireRecordOptions *options = recording->options;
     Outbox *outbox = recording->agent->outbox;
+    if (options->aux_bytes && !wakelock_renew())
+        outbox_send_notice(outbox,
+                           "cannot hold a wakelock, and suspending during a trace can crash "
+                           "the device; keep its screen on, or use --root");
     if (options->delay_ms == 0 && !sampler_starts_on_exec(recording->sampler))
         sampler_enable(recording->sampler, true);
     const uint64_t now = clock_now_ns();
@@ -173,6 +193,8 @@ static bool start(Recording *recording, const RecordRequest *request, Failure *f
     recording->enable_at = delay_ns ? now + delay_ns : NEVER;
     recording->stop_at =
         options->duration_ms ? now + delay_ns + options->duration_ms * NS_PER_MS : NEVER;
+    recording->flush_at = options->aux_bytes ? now + options->flush_ms * NS_PER_MS : NEVER;
+    recording->wakelock_at = options->aux_bytes ? now : NEVER;
     recording->check_at = now + CHECK_INTERVAL_MS * NS_PER_MS;
     recording->stats_at =
         options->flags & RECORD_READER_STATS ? now + STATS_INTERVAL_MS * NS_PER_MS : NEVER;
@@ -216,6 +238,8 @@ bool recording_run(Agent *agent, const RecordRequest *request, Buffer *reply, Fa
     workload_finish(&recording.workload, agent, recording.stop_signal);
     if (recording.sampler)
         sampler_free(recording.sampler);
+    if (recording.sampler && request->options.aux_bytes)
+        wakelock_release();
     control_close(&recording.control);
     return started;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent/events.h"
@@ -11,6 +12,7 @@
 #include "agent/lease.h"
 #include "agent/recording.h"
 #include "agent/settings.h"
+#include "proto/coresight.h"
 #include "proto/memory.h"
 
 typedef struct {
@@ -65,6 +67,16 @@ static bool probe_event(Request *request)
     attr.disabled = 1;
     AUTO_FD fd = event_open(&attr, probe.pid, probe.cpu, -1);
     return fd >= 0 || FAILED(&request->failure, CAUSE_EVENT, "perf_event_open");
+}
+
+static bool probe_coresight(Request *request)
+{
+    CoresightProbe *probe = memory_zeroed(1, sizeof *probe);
+    coresight_probe("/sys", probe);
+    buffer_put(&request->reply, probe,
+               offsetof(CoresightProbe, units) + probe->unit_count * sizeof *probe->units);
+    free(probe);
+    return true;
 }
 
 static bool hold_setting(Request *request)
@@ -130,6 +142,8 @@ static bool handle(Request *request, WireType type)
         return pull_jit(request);
     case WIRE_PROBE_EVENT:
         return probe_event(request);
+    case WIRE_PROBE_CORESIGHT:
+        return probe_coresight(request);
     case WIRE_HOLD_SETTING:
         return hold_setting(request);
     case WIRE_RESTORE_SETTINGS:

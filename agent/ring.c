@@ -16,6 +16,8 @@ bool ring_map(Ring *ring, int fd, size_t size)
 
 void ring_unmap(Ring *ring)
 {
+    if (ring->trace.data)
+        munmap(ring->trace.data, ring->trace.size);
     munmap(ring->control, (size_t)getpagesize() + ring->size);
 }
 

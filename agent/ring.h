@@ -4,6 +4,15 @@
 #include <linux/perf_event.h>
 
 #include "proto/buffer.h"
+#include "proto/etm_format.h"
+
+/* See trace_ring.h. All zero in a ring without one. */
+typedef struct {
+    uint8_t *data;
+    size_t size;
+    AuxtraceBody fragment; /* the last one announced */
+    size_t unread;         /* of that fragment */
+} TraceArea;
 
 typedef struct {
     int fd;
@@ -12,6 +21,7 @@ typedef struct {
     size_t size;
     uint64_t tail;
     uint64_t head; /* as of the last ring_look */
+    TraceArea trace;
 } Ring;
 
 /* `size` is a power of two, and at least a page. */

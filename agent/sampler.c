@@ -247,6 +247,11 @@ void sampler_enable(Sampler *sampler, bool enabled)
     events_enable(sampler->events, enabled);
 }
 
+void sampler_flush_trace(Sampler *sampler)
+{
+    events_flush_trace(sampler->events);
+}
+
 static bool any_running(const Pids *pids)
 {
     for (size_t i = 0; i < pids->count; i++)

@@ -15,6 +15,7 @@ WireStarted sampler_sizes(const Sampler *sampler);
 bool sampler_starts_on_exec(const Sampler *sampler);
 Tracker *sampler_tracker(const Sampler *sampler);
 void sampler_enable(Sampler *sampler, bool enabled);
+void sampler_flush_trace(Sampler *sampler);
 
 /* Call a few times a second. False once the processes or threads that were asked for have gone. */
 bool sampler_check_targets(Sampler *sampler);

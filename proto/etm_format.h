@@ -24,6 +24,7 @@ typedef enum {
 } EtmRegister;
 
 enum {
+    ETM_CONFIGR_BRANCH_BROADCAST = 1 << 3,
     ETM_CONFIGR_CYCLES = 1 << 4,
     ETM_CONFIGR_CONTEXT_ID = 1 << 6,
     ETM_CONFIGR_VMID = 1 << 7,

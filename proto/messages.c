@@ -42,6 +42,7 @@ void record_request_write(const RecordRequest *request, Buffer *out)
     write_list(out, request->threads);
     buffer_string(out, request->control_fifo);
     buffer_string(out, request->ack_fifo);
+    buffer_string(out, request->trace_filters);
 }
 
 bool record_request_read(RecordRequest *request, Cursor payload)
@@ -54,6 +55,7 @@ bool record_request_read(RecordRequest *request, Cursor payload)
     request->threads = read_list(&payload);
     request->control_fifo = cursor_string(&payload);
     request->ack_fifo = cursor_string(&payload);
+    request->trace_filters = cursor_string(&payload);
     if (payload.failed || count == 0 || count > RECORD_MAX_EVENTS)
         return false;
     for (uint32_t i = 0; i < count; i++)

@@ -76,6 +76,8 @@ typedef enum {
     RECORD_EXACT_RING = 1 << 5, /* fail if the rings do not fit, instead of shrinking them */
     RECORD_EXACT_DUMP = 1 << 6, /* keep the stack dump's size in small rings too */
     RECORD_READER_STATS = 1 << 7,
+    RECORD_EXACT_AUX = 1 << 16,     /* fail if the AUX areas do not fit */
+    RECORD_STOP_TO_FLUSH = 1 << 17, /* an ETR hands its trace over only when tracing stops */
 } RecordFlag;
 
 typedef struct {
@@ -86,6 +88,8 @@ typedef struct {
     uint32_t ring_bytes;
     uint32_t readers; /* at most one a ring is used */
     uint32_t event_count;
+    uint32_t aux_bytes; /* zero unless the one event is a hardware trace */
+    uint32_t flush_ms;
 } WireRecordOptions;
 
 /* A list of strings as one block: each ends in a NUL. */
@@ -98,11 +102,16 @@ typedef struct {
     StringList processes;                /* ids or names */
     StringList threads;                  /* ids */
     const char *control_fifo, *ack_fifo; /* "" for none */
+    const char *trace_filters;           /* as the kernel takes them; "" for none */
 } RecordRequest;
 
 enum {
     RECORD_MAX_EVENTS = 4096,
     RECORD_MAX_READERS = 256,
+    RECORD_MAX_AUX_BYTES = 1 << 30,
+    /* The type of a record in a stream: a fragment's AuxtraceBody, then its next bytes, then as
+     * many of padding as the header's misc says. */
+    WIRE_TRACE_PIECE = 1 << 16,
 };
 
 void record_request_write(const RecordRequest *request, Buffer *out);

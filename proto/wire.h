@@ -31,6 +31,7 @@ typedef enum {
     WIRE_STOP,             /* during a recording: u32 signal for the workload */
     WIRE_INPUT,            /* during a recording: the workload's stdin; empty at its end */
     WIRE_LEASE,            /* u32 job; done: i32 zero, or else who has it (agent/lease.h) */
+    WIRE_PROBE_CORESIGHT,  /* done: a CoresightProbe, as far as its last unit */
 
     /* Agent to host. */
     WIRE_HELLO = 64, /* WireHello, its strings, then every byte value once */

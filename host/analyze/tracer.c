@@ -174,6 +174,9 @@ bool tracer_run(PerfFile *file, const Itrace *itrace, Sampler *sampler, Profile 
     note_losses(&tracer, profile);
     if (!sampler->entries.count && !profile->notes->len && !sampler->selection->times &&
         !sampler->selection->cpus)
-        profile_add_note(profile, "its trace is shorter than one period; try --itrace=i1i");
+        profile_add_note(profile, "%s",
+                         tracer.size ? "its trace is shorter than one period; try --itrace=i1i"
+                                     : "it holds no trace; check that the target ran, and that any "
+                                       "address filter covers it");
     return true;
 }

@@ -16,6 +16,8 @@ void event_free(Event *event)
     g_array_unref(event->variants);
     g_free(event->trace_system);
     g_free(event->trace_format);
+    g_free(event->trace);
+    g_free(event->trace_filters);
     g_free(event);
 }
 

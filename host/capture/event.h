@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/device/session.h"
+#include "proto/coresight.h"
 
 /* An event on one kind of core. */
 typedef struct {
@@ -17,6 +18,8 @@ typedef struct {
     bool joins_group;
     bool has_levels;                   /* the name says user or kernel */
     char *trace_system, *trace_format; /* of a tracepoint */
+    CoresightProbe *trace;             /* of cs_etm, else NULL */
+    char *trace_filters;
 } Event;
 
 Event *event_new(const char *name);

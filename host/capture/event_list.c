@@ -1,5 +1,7 @@
 #include "host/capture/event_list.h"
 
+#include "host/base/arch.h"
+#include "host/capture/coresight.h"
 #include "host/capture/event_parser.h"
 #include "host/capture/pmu.h"
 #include "host/capture/probe.h"
@@ -95,6 +97,24 @@ static void list_named(const Lister *lister)
     }
 }
 
+static void list_trace(const Lister *lister)
+{
+    static const char name[] = CORESIGHT_PMU "//";
+    ListedEvent listed = {.kind = "trace"};
+    g_autofree CoresightProbe *probe =
+        is_wanted(lister, name, listed.kind) ? coresight_ask(lister->session, NULL) : NULL;
+    const bool is_arm = arch_from_machine(session_info(lister->session)->machine) != ARCH_X86_64;
+    if (!probe || (probe->state == CORESIGHT_NO_DRIVER && !is_arm && !*lister->patterns))
+        return;
+    if (probe->state != CORESIGHT_READY)
+        g_ptr_array_add(lister->notes, coresight_describe(probe));
+    else if (try_event(lister, name, &listed))
+        add(lister, name, listed);
+    else
+        g_ptr_array_add(lister->notes, g_strdup("CoreSight is ready, but its event does not open; "
+                                                "use --root"));
+}
+
 /* Closing a tracepoint takes the kernel tens of milliseconds, so one is tried for them all. */
 static void list_tracepoints(const Lister *lister)
 {
@@ -126,6 +146,7 @@ GArray *events_list(Session *session, char *const *patterns, GPtrArray *notes, G
     const Lister lister = {session, patterns, found, notes};
     list_generic(&lister);
     list_named(&lister);
+    list_trace(&lister);
     list_tracepoints(&lister);
     /* A lost link would look like a device with few events. */
     return session_request(session, WIRE_KERNEL_ID, NULL, NULL, NULL, error)

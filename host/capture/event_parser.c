@@ -1,5 +1,6 @@
 #include "host/capture/event_parser.h"
 
+#include "host/capture/coresight.h"
 #include "host/capture/pmu.h"
 #include "host/capture/tracepoint.h"
 
@@ -36,6 +37,8 @@ static bool resolve_generic(Session *session, Event *event, const char *name)
 
 static bool resolve(Session *session, Event *event, const char *name, GError **error)
 {
+    if (coresight_is_named(name))
+        return coresight_resolve(session, event, name, error);
     g_auto(GStrv) parts = g_strsplit(name, "/", -1);
     if (g_strv_length(parts) == 3 && *parts[0])
         return pmu_add_variant(session, event, parts[0], parts[1], error);

@@ -3,6 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "host/capture/trace_intake.h"
 #include "proto/codec.h"
 #include "proto/wire.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     z_stream inflater;
     Decoder *decoder;
     unsigned frames_this_round;
+    Buffer trace; /* the pieces so far of a fragment */
 } Stream;
 
 struct Intake {
@@ -42,6 +44,7 @@ void intake_free(Intake *intake)
             continue;
         inflateEnd(&intake->streams[i]->inflater);
         decoder_free(intake->streams[i]->decoder);
+        buffer_clear(&intake->streams[i]->trace);
         g_free(intake->streams[i]);
     }
     g_free(intake);
@@ -109,6 +112,22 @@ static void end_round_if_due(Intake *intake)
     buffer_put(perf_writer_records(intake->writer), &round, sizeof round);
 }
 
+/* Takes the writer's last record back, if it is a piece of trace. */
+static bool take_trace(Intake *intake, Stream *stream, size_t start, Cursor *encoded)
+{
+    Buffer *out = perf_writer_records(intake->writer);
+    Cursor piece = cursor_over(out->data + start, out->size - start);
+    if (cursor_u32(&(Cursor){piece.at, piece.end, false}) != WIRE_TRACE_PIECE)
+        return false;
+    out->size = start;
+    intake->totals.full =
+        !trace_intake_take(&stream->trace, &piece, intake->writer, intake->size_limit);
+    intake->totals.trace_bytes += out->size - start;
+    if (piece.failed)
+        cursor_fail(encoded);
+    return true;
+}
+
 bool intake_take(Intake *intake, Cursor payload, GError **error)
 {
     IntakeTotals *totals = &intake->totals;
@@ -124,6 +143,8 @@ bool intake_take(Intake *intake, Cursor payload, GError **error)
         const size_t start = out->size;
         if (!decoder_take_record(stream->decoder, &encoded, out))
             break;
+        if (take_trace(intake, stream, start, &encoded))
+            continue;
         totals->full = perf_writer_size(intake->writer) > intake->size_limit;
         if (totals->full ||
             !count_record(totals, cursor_over(out->data + start, out->size - start)))

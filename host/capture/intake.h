@@ -9,6 +9,7 @@ typedef struct {
     uint64_t wire_bytes;
     uint64_t samples;
     uint64_t first_event_samples;
+    uint64_t trace_bytes;
     uint64_t lost;
     bool full; /* the size limit was reached, and later records were left out */
 } IntakeTotals;

@@ -126,9 +126,14 @@ static bool on_tick(void *context)
     if (!deadline_remaining_ms(recorder->progress_at)) {
         const double seconds =
             (double)(g_get_monotonic_time() - recorder->started_at) / G_USEC_PER_SEC;
-        console_progress(recorder->user->console,
-                         "recording %.1f s, %" PRIu64 " samples, %.0f a second, %" PRIu64 " lost",
-                         seconds, totals->samples, (double)totals->samples / seconds, totals->lost);
+        if (recorder->plan.options.aux_bytes)
+            console_progress(recorder->user->console, "recording %.1f s, %" PRIu64 " KiB of trace",
+                             seconds, totals->trace_bytes >> 10);
+        else
+            console_progress(
+                recorder->user->console,
+                "recording %.1f s, %" PRIu64 " samples, %.0f a second, %" PRIu64 " lost", seconds,
+                totals->samples, (double)totals->samples / seconds, totals->lost);
         recorder->progress_at = deadline_in_ms(PROGRESS_INTERVAL_MS);
     }
     return totals->full || recorder->write_error;

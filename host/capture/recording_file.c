@@ -123,6 +123,10 @@ RecordingFile *recording_file_new(const RecordingSetup *setup, GError **error)
         return NULL;
     file->intake = intake_new(file->writer, setup->size_limit);
     put_features(file, setup->command_line);
+    const Event *first = event_at(file, 0);
+    if (first->trace)
+        coresight_put_info(first->trace, event_attr(first, 0).config,
+                           perf_writer_records(file->writer));
     kernel_put_mappings(setup->kernel->layout, NULL, perf_writer_records(file->writer));
     return g_steal_pointer(&file);
 }

@@ -87,6 +87,7 @@ void run_plan_write(const RunPlan *plan, Buffer *out)
     AUTO_BUFFER command = {0};
     AUTO_BUFFER processes = {0};
     AUTO_BUFFER threads = {0};
+    const char *filters = ((const Event *)plan->events->pdata[0])->trace_filters;
     RecordRequest request = {
         .options = plan->options,
         .events = &g_array_index(events, WireEvent, 0),
@@ -95,6 +96,7 @@ void run_plan_write(const RunPlan *plan, Buffer *out)
         .threads = pack_list(target->threads, &threads),
         .control_fifo = target->control_fifo ? target->control_fifo : "",
         .ack_fifo = target->ack_fifo ? target->ack_fifo : "",
+        .trace_filters = filters ? filters : "",
     };
     request.options.event_count = events->len;
     request.options.duration_ms = (uint64_t)ceil(fmin(target->duration_seconds, G_MAXINT32) * 1000);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "host/base/arch.h"
+#include "host/capture/coresight.h"
 #include "host/capture/event_parser.h"
 #include "host/capture/pmu.h"
 #include "host/capture/probe.h"
@@ -64,6 +65,10 @@ static void configure(const Planner *planner, Event *event)
     attr->read_format = planner->tracker.read_format;
     attr->sample_id_all = attr->use_clockid = 1;
     attr->clockid = planner->tracker.clockid;
+    if (event->trace) {
+        attr->sample_period = 1;
+        return;
+    }
     if (!attr->sample_period) {
         attr->freq = !sampling->period && (sampling->frequency || !event->trace_format);
         attr->sample_period = attr->freq ? planner->frequency : MAX(sampling->period, 1);
@@ -219,5 +224,5 @@ bool sampling_plan(Session *session, const Sampling *sampling, const RunTarget *
         return false;
     tell_of_user_space_only(&planner, events);
     *plan = (RunPlan){target, g_steal_pointer(&events), options};
-    return true;
+    return coresight_plan(session, sampling, plan, error);
 }

@@ -26,6 +26,11 @@ typedef struct {
     bool per_thread;
     uint64_t ring_pages, ring_bytes; /* at most one of them */
     uint32_t readers;
+
+    /* For CoreSight. */
+    uint64_t aux_pages, aux_bytes;
+    uint64_t flush_ms;
+    const char *trace_filters;
 } Sampling;
 
 /* `plan->events` becomes a list that the caller frees; with off_cpu, that event comes last. */

@@ -9,7 +9,7 @@
 #define DEFAULT_RECORDING "perf.data"
 
 typedef struct {
-    Option options[16];
+    Option options[20];
 } FlagTable;
 
 /* -i. The path starts as DEFAULT_RECORDING. */

@@ -102,6 +102,13 @@ FlagTable sampling_flags(SamplingFlags *flags, Sampling *sampling)
          "a ring for each thread; leaves out new threads"},
         {"mmap-pages", 'm', OPTION_STRING, &flags->ring, "PAGES|SIZE",
          "the size of each ring, such as 1024 or 4M"},
+        {"aux-buffer-size", 0, OPTION_SIZE, &sampling->aux_bytes, "SIZE",
+         "for cs_etm: each trace buffer (default: 4M)"},
+        {"filter", 0, OPTION_STRING, &sampling->trace_filters, "FILTER,...",
+         "for cs_etm: trace only there, as in 'filter /usr/bin/app'"},
+        {"addr-filter", 0, OPTION_STRING, &sampling->trace_filters, NULL, NULL},
+        {"etm-flush-interval", 0, OPTION_COUNT, &sampling->flush_ms, "MS",
+         "for cs_etm: how often to empty an ETR (default: 100)"},
         {"threads", 0, OPTION_OPTIONAL, &flags->readers, "N",
          "read the rings with N threads (alone: one for each)"},
     }};
@@ -140,6 +147,12 @@ static bool apply_readers(const char *text, Sampling *sampling, GError **error)
     return true;
 }
 
+static bool parse_pages(const char *text, uint64_t *pages, uint64_t *bytes)
+{
+    return !*text || g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT32, pages, NULL) ||
+           options_parse_size(text, bytes);
+}
+
 bool sampling_flags_apply(const SamplingFlags *flags, const RunTarget *target, Sampling *sampling,
                           GError **error)
 {
@@ -148,9 +161,11 @@ bool sampling_flags_apply(const SamplingFlags *flags, const RunTarget *target, S
     if (sampling->per_thread && target->all_processes)
         return FAIL(error, STATUS_USAGE,
                     "--per-thread needs a command, -p or -t, and not the whole system");
-    if (flags->ring &&
-        !g_ascii_string_to_unsigned(flags->ring, 10, 1, G_MAXUINT32, &sampling->ring_pages, NULL) &&
-        !options_parse_size(flags->ring, &sampling->ring_bytes))
+    /* As in perf, the AUX area's size may follow a comma. */
+    g_auto(GStrv) sizes = g_strsplit(flags->ring ? flags->ring : "", ",", 2);
+    if (sizes[0] &&
+        (!parse_pages(sizes[0], &sampling->ring_pages, &sampling->ring_bytes) ||
+         (sizes[1] && !parse_pages(sizes[1], &sampling->aux_pages, &sampling->aux_bytes))))
         return FAIL(error, STATUS_USAGE,
                     "-m takes a number of pages, or a size such as 4M, not '%s'", flags->ring);
     if (flags->call_graph && !apply_call_graph(flags->call_graph, sampling, error))

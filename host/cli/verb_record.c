@@ -71,6 +71,8 @@ static bool judge(const RecordJob *job, const RecordResult *result, GError **err
 {
     if (!run_check_commands(&job->options.target, &result->run, error))
         return false;
+    if (!result->profile->quality.samples && result->profile->notes->len)
+        return profile_check_whole(result->profile, job->options.output, error);
     if (!result->profile->quality.samples)
         return FAIL(error, STATUS_GATE,
                     "%s has no samples: the target hardly ran. Record for longer, or raise -F",
