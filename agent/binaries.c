@@ -47,6 +47,12 @@ static HeldFile *held_file(const Binaries *binaries, const IntMap *index, uint64
     return position ? &binaries->files[position - 1] : NULL;
 }
 
+int binaries_held_fd(const Binaries *binaries, const Identity *identity)
+{
+    const HeldFile *held = held_file(binaries, &binaries->by_identity, identity_key(identity));
+    return held ? held->fd : -1;
+}
+
 /* Events need descriptors too, so files get at most half. The rest are opened again by path. */
 static bool has_room(const Binaries *binaries)
 {

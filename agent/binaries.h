@@ -24,6 +24,9 @@ Binaries *binaries_new(void);
 /* IDENTITY_UNKNOWN if the file that was mapped cannot be reached any more. */
 Identity binaries_identify(Binaries *binaries, const MappedFile *file);
 
+/* The descriptor that is held for an identity, or -1. */
+int binaries_held_fd(const Binaries *binaries, const Identity *identity);
+
 /* Opens the file that is mapped, by way of the process where its path no longer leads there. */
 int mapped_file_open(const MappedFile *file);
 

@@ -108,7 +108,7 @@ static bool attach_process(Sampler *sampler, pid_t pid, Failure *failure)
 
 static bool attach(Sampler *sampler, Failure *failure)
 {
-    sampler->tracker = tracker_new(sampler->agent);
+    sampler->tracker = tracker_new(sampler->agent, sampler->setup.dump_bytes > 0);
     sampler->events = events_new(sampler->request, &sampler->setup);
     if (has_flag(sampler, RECORD_ALL_PROCESSES))
         return events_attach_cpus(sampler->events, failure);

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "agent/segments.h"
 #include "agent/stream.h"
 #include "agent/system.h"
 #include "proto/memory.h"
@@ -15,6 +16,7 @@ typedef struct {
 
 struct Tracker {
     Agent *agent;
+    bool for_unwinding;
     int epoll;
     pthread_mutex_t lock; /* for everything but the maps */
     Ring **rings;
@@ -30,10 +32,11 @@ struct Tracker {
     CodeMaps maps;
 };
 
-Tracker *tracker_new(Agent *agent)
+Tracker *tracker_new(Agent *agent, bool for_unwinding)
 {
     Tracker *tracker = memory_zeroed(1, sizeof *tracker);
     tracker->agent = agent;
+    tracker->for_unwinding = for_unwinding;
     tracker->epoll = epoll_create1(EPOLL_CLOEXEC);
     tracker->attaching = true;
     tracker->maps.pointer_mask = agent->pointer_mask;
@@ -76,6 +79,24 @@ static void emit(Tracker *tracker, Cursor record)
         stream_flush(&tracker->stream);
 }
 
+static void emit_mapping_record(Tracker *tracker, const RecordMapping *mapping,
+                                const RecordTrailer *trailer)
+{
+    tracker->scratch.size = 0;
+    records_put_mapping(&tracker->scratch, mapping, trailer);
+    emit(tracker, buffer_cursor(&tracker->scratch));
+}
+
+static void emit_data_mappings(Tracker *tracker, const RecordMapping *code,
+                               const RecordTrailer *trailer)
+{
+    RecordMapping data[MAX_DATA_SEGMENTS];
+    const int fd = binaries_held_fd(tracker->agent->binaries, &code->identity);
+    const size_t count = fd < 0 ? 0 : segments_beside(fd, code, data);
+    for (size_t i = 0; i < count; i++)
+        emit_mapping_record(tracker, &data[i], trailer);
+}
+
 static void emit_mapping(Tracker *tracker, MappedFile file, const RecordTrailer *trailer)
 {
     static const char deleted[] = " (deleted)";
@@ -88,9 +109,9 @@ static void emit_mapping(Tracker *tracker, MappedFile file, const RecordTrailer 
     mapping->identity = binaries_identify(tracker->agent->binaries, &file);
     jit_files_note(tracker->agent->jit_files, &file);
     code_maps_add(&tracker->maps, file.pid, mapping->start, mapping->start + mapping->length);
-    tracker->scratch.size = 0;
-    records_put_mapping(&tracker->scratch, mapping, trailer);
-    emit(tracker, buffer_cursor(&tracker->scratch));
+    if (tracker->for_unwinding && mapping->path[0] == '/')
+        emit_data_mappings(tracker, mapping, trailer);
+    emit_mapping_record(tracker, mapping, trailer);
 }
 
 static void handle_mapping(Tracker *tracker, uint16_t misc, Cursor body,

@@ -10,7 +10,8 @@
 
 typedef struct Tracker Tracker;
 
-Tracker *tracker_new(Agent *agent);
+/* `for_unwinding` also reports the mappings of segments.h. */
+Tracker *tracker_new(Agent *agent, bool for_unwinding);
 void tracker_free(Tracker *tracker);
 
 void tracker_add_ring(Tracker *tracker, Ring *ring);

@@ -32,6 +32,14 @@ def test_stacks_reach_main(devprof, workload, flags):
     assert ";main;three_parts " in folded and ";main;one_part " in folded
 
 
+def test_perf_unwinds_our_stacks(devprof, each_perf, workload):
+    devprof.record("--local", "--symfs", "symfs", "--", workload("split", flags="-fomit-frame-pointer"),
+                   "0.15")
+    script = each_perf("script", "--symfs", "symfs", "--no-inline", "-F", "ip,sym").stdout
+    stacks = [stack for stack in script.split("\n\n") if "three_parts" in stack]
+    assert stacks and all(" main" in stack and "_start" in stack for stack in stacks)
+
+
 def test_children_and_their_threads_are_followed(devprof, shapes):
     devprof.record("--local", "--", "sh", "-c", f"{shapes} threads 3 0.05; true")
     report = devprof.report("--sort", "tid,symbol")
