@@ -96,6 +96,16 @@ static bool prepare(Recorder *recorder, GError **error)
     return recorder->file != NULL;
 }
 
+/* Without an agent every file reads as missing, which makes the device seem to lack things. */
+static void blame_lost_agent(const Device *device, GError **error)
+{
+    if (session_state(device->session) == SESSION_ALIVE || error_status(*error) == STATUS_NO_DEVICE)
+        return;
+    g_clear_error(error);
+    error_set(error, STATUS_NO_DEVICE, "lost the agent on %s; check the connection",
+              link_name(device->link));
+}
+
 static bool on_start(void *context, const WireStarted *started, GError **error)
 {
     Recorder *recorder = context;
@@ -213,6 +223,9 @@ static bool pull_and_analyze(Recorder *recorder, GError **error)
     const bool reachable = device_revive(recorder->device);
     g_auto(Puller) puller =
         puller_make(recorder->device, recorder->symfs, recorder->file->notes->recording_id);
+    /* After a reboot, the same process ids are other programs'. */
+    puller.skips_jit_files =
+        strcmp(recorder->file->notes->boot_id, device_info(recorder->device)->boot_id) != 0;
     g_autoptr(GError) cause = NULL;
     const bool pulled = reachable && puller_complete(&puller, options->output, &options->paths,
                                                      &result->profile, &cause);
@@ -234,6 +247,8 @@ bool record_device(Device *device, const RecordOptions *options, const RunUser *
     g_autoptr(GError) pull_error = NULL;
     if (prepare(&recorder, &capture_error))
         capture(&recorder, &capture_error);
+    else
+        blame_lost_agent(device, &capture_error);
     device_restore_settings(device, &restore_error);
     if (result->run.started)
         pull_and_analyze(&recorder, &pull_error);

@@ -245,9 +245,13 @@ static bool step(Run *run, GError **error)
         explain_refusal(run, refusal, error);
         return false;
     }
-    return (received != RECEIVED_FRAME || take_frame(run, &frame, error)) &&
-           (received != RECEIVED_OTHER || forward_input(run, error)) &&
-           consider_stopping(run, error);
+    const bool going = (received != RECEIVED_FRAME || take_frame(run, &frame, error)) &&
+                       (received != RECEIVED_OTHER || forward_input(run, error)) &&
+                       consider_stopping(run, error);
+    /* The agent would go on recording, deaf to later requests. */
+    if (!going)
+        session_end(run->session);
+    return going;
 }
 
 bool run_on_device(Session *session, const RunPlan *plan, const RunUser *user,
