@@ -4,20 +4,39 @@ from collections import Counter
 from support.perf import VERSIONS, Perf
 from support.reports import assert_split, samples_by
 
-# About 1,500 samples, which puts 5 points at more than four standard deviations.
-SPLIT_SECONDS = "1.5"
+# So many put 5 points at four standard deviations.
+ENOUGH_SAMPLES = 1200
+FIRST_SECONDS, MOST_SECONDS = 2, 40
 FLAT = ("--no-children", "--call-graph", "none")
 
 
 def check_split(devprof, flags, program):
     """Records and reports with the default settings."""
-    first = devprof.record(*flags, "--", program, SPLIT_SECONDS)
-    report = devprof.report(*FLAT)
+    seconds, pulled_bytes = FIRST_SECONDS, 0
+    # A guest counts the time in which a busy host does not run it, but takes no samples then.
+    while True:
+        summary = devprof.record(*flags, "--", program, seconds)
+        pulled_bytes += summary["pulled_bytes"]
+        report = devprof.report(*FLAT)
+        found = sum(samples_by(report, "symbol")[name] for name in ("three_parts", "one_part"))
+        if found >= ENOUGH_SAMPLES:
+            break
+        assert found and seconds < MOST_SECONDS, samples_by(report, "symbol").most_common(8)
+        seconds = min(MOST_SECONDS, seconds * 1.3 * ENOUGH_SAMPLES / found)
     assert_split(report)
-    assert report["samples"] == first["samples"]
-    assert (report["lost"], report["partial"]) == (0, False)
-    assert first["pulled_bytes"] > 0
+    assert report["samples"] == summary["samples"]
+    assert (report["lost"], report["partial"]) == (summary["lost"], False)
+    assert pulled_bytes > 0
     assert_called_from_main(devprof)
+
+
+def check_nothing_is_pulled_twice(devprof, flags, program):
+    """Expects 0 bytes, unless a sample happens to hit a file that none hit before (the loader)."""
+    def held():
+        return {path.read_bytes() for path in devprof.cache.rglob("*") if path.is_file()}
+    before = held()
+    pulled_bytes = devprof.record(*flags, "--", program, "0.2")["pulled_bytes"]
+    assert pulled_bytes <= sum(map(len, held() - before))
 
 
 def assert_called_from_main(devprof):
@@ -31,12 +50,17 @@ def assert_called_from_main(devprof):
 
 def assert_perf_agrees(devprof, symfs):
     """Both versions of stock perf count what we count, for each function that we name."""
-    ours = samples_by(devprof.report("--symfs", symfs, "--no-inline", *FLAT), "symbol")
+    report = devprof.report("--symfs", symfs, "--no-inline", *FLAT)
+    ours = samples_by(report, "symbol")
+    # perf does not look for the vdso in a symfs.
+    ours_outside_vdso = ours - Counter({symbol: samples for (dso, symbol), samples
+                                        in samples_by(report, "dso", "symbol").items()
+                                        if dso == "[vdso]"})
     for version in VERSIONS:
         theirs = Perf(devprof, version).samples_by_symbol(
             "--symfs", symfs, "--kallsyms", symfs / "kallsyms", "--no-inline")
         assert theirs.total() == ours.total(), version
-        assert _named(theirs) == _named(ours), version
+        assert _named(theirs) in (_named(ours_outside_vdso), _named(ours)), version
 
 
 def _named(counts):

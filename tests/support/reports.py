@@ -12,7 +12,9 @@ def samples_by(report, *keys):
 
 
 def assert_split(report):
-    """Checks a recording of tests/workloads/split.c: 75% and 25%, within 5 points."""
+    """Checks a recording of tests/workloads/split.c: 75% and 25%, within 5 points. The rest of the
+    samples are start-up and system calls, which an emulator makes dear."""
     counts = samples_by(report, "symbol")
-    for symbol, percent in (("three_parts", 75), ("one_part", 25)):
-        assert abs(100 * counts[symbol] / counts.total() - percent) <= 5, counts.most_common(8)
+    both = counts["three_parts"] + counts["one_part"]
+    assert both > counts.total() / 2, counts.most_common(8)
+    assert abs(100 * counts["three_parts"] / both - 75) <= 5, counts.most_common(8)
