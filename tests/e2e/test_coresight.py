@@ -38,9 +38,9 @@ def recording(run, **options):
 
 def write_whole(devprof, run, traces_kernel=True, is_raw=False, **options):
     trace = etm.Encoder(traces_kernel, not options.get("is_timeless")).trace(run, PID).out
-    recording(run, **options).fragment(trace if is_raw else etm.framed((etm.trace_id(0), trace)),
-                                       PID, flags=etm.RAW * is_raw).write(devprof.folder
-                                                                          / "perf.data")
+    data = trace if is_raw else etm.framed((etm.trace_id(0), trace))
+    recording(run, **options).fragment(data, PID, flags=etm.RAW * is_raw) \
+        .write(devprof.folder / "perf.data")
 
 
 def symbols(run):
@@ -111,8 +111,8 @@ def test_user_frames_are_the_calls_that_perf_finds(devprof, perf, run):
     write_whole(devprof, run)
 
     def decode(itrace, fields):
-        return [line.split() for line in perf("script", "--vmlinux", run.kernel.path,
-                                              f"--itrace={itrace}", "-F", fields).stdout.splitlines()]
+        result = perf("script", "--vmlinux", run.kernel.path, f"--itrace={itrace}", "-F", fields)
+        return [line.split() for line in result.stdout.splitlines()]
     kinds = {int(words[-1], 16): words[0] for words in decode("b", "flags,ip")}
     every = [int(address, 16) for address, in decode("i1i", "ip")]
     theirs, returns = [], ()
@@ -236,8 +236,9 @@ def test_damaged_trace(devprof, run, config):
     assert "the trace is damaged" in devprof("report", *symbols(run), "--itrace=i7igl").stdout
 
 
-@pytest.mark.parametrize("itrace, message", [("i10us", "period in instructions"), ("b", "report -b"),
-                                             ("g0", "from 1 to 1024"), ("l5000", "from 1 to 1024")])
+@pytest.mark.parametrize("itrace, message", [
+    ("i10us", "period in instructions"), ("b", "report -b"), ("g0", "from 1 to 1024"),
+    ("l5000", "from 1 to 1024")])
 def test_bad_itrace(devprof, run, itrace, message):
     write_whole(devprof, run)
     assert message in devprof("report", f"--itrace={itrace}", status=2).stderr

@@ -27,8 +27,8 @@ def call_stack_sample(generator, functions, time, has_index):
     chain += [perfdata.CONTEXT_USER, path[0] + 2, generator.choice(functions) + 1, 0x1234]
     calls = b"".join(struct.pack("<QQQ", caller + 3, callee, 0)
                      for callee, caller in zip(path, path[1:]))
-    head = perfdata.sample(PID, time, *chain)[8:]
-    return perfdata.record(9, head + struct.pack("<Q", len(path) - 1) + bytes(8 * has_index) + calls,
+    head = perfdata.sample(PID, time, *chain)[8:] + struct.pack("<Q", len(path) - 1)
+    return perfdata.record(9, head + bytes(8 * has_index) + calls,
                            perfdata.KERNEL if kernel else perfdata.USER)
 
 

@@ -180,8 +180,8 @@ class TraceRecording:
         self._side(12, struct.pack("<ii", tid, tid), tid, cpu)
         self._side(11, struct.pack("<QQQ", offset, len(data), flags), tid, cpu)
         owner = (0, tid, -1) if self._is_timeless else (cpu, -1, cpu)
-        self._records.append(
-            perfdata.record(71, struct.pack("<QQQIiiI", len(padded), offset, 0, *owner, 0)) + padded)
+        body = struct.pack("<QQQIiiI", len(padded), offset, 0, *owner, 0)
+        self._records.append(perfdata.record(71, body) + padded)
         return self
 
     def _features(self, start):

@@ -75,8 +75,8 @@ static char *our_path(const Kernel *kernel, uint64_t address)
 {
     char path[TEXT_SIZE] = "";
     read_memory(kernel, address, path, sizeof path - 1);
-    const bool is_ours = g_regex_match_simple("^/sys($|/power/|/bus/event_source/devices/cs_etm)",
-                                              path, G_REGEX_RAW, 0);
+    const bool is_ours = g_str_equal(path, "/sys") || g_str_has_prefix(path, "/sys/power/") ||
+                         g_str_has_prefix(path, "/sys/bus/event_source/devices/cs_etm");
     return is_ours ? g_strconcat(kernel->root, path + strlen("/sys"), NULL) : NULL;
 }
 
