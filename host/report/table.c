@@ -232,7 +232,7 @@ static int compare_rows(const void *a, const void *b, void *data)
         if (left.number != right.number)
             return left.number < right.number ? -1 : 1;
         if (left.text != right.text)
-            return strcmp(left.text, right.text);
+            return g_strcmp0(left.text, right.text);
     }
     return 0;
 }
