@@ -1,4 +1,5 @@
 #include "host/analyze/catalog.h"
+#include "host/object/bundle.h"
 
 #include <libiberty/demangle.h>
 #include <stdlib.h>
@@ -32,7 +33,8 @@ Catalog *catalog_new(const PerfFile *file, const SymbolPaths *paths, GError **er
         .os_release = file->os_release,
         .finished_at = file->finished_at,
     };
-    BinarySet *set = binary_set_new(paths, &origin, error);
+    BinarySet *set = file->archive ? bundle_open(file->archive->folder, paths, &origin, error)
+                                   : binary_set_new(paths, &origin, error);
     if (!set)
         return NULL;
     Catalog *catalog = g_new0(Catalog, 1);

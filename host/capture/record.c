@@ -44,33 +44,6 @@ void record_result_clear(RecordResult *result)
     g_clear_pointer(&result->profile, profile_free);
 }
 
-static bool samples_kernel(const RunPlan *plan)
-{
-    for (guint i = 0; i < plan->events->len; i++)
-        if (!((const Event *)plan->events->pdata[i])->attr.exclude_kernel)
-            return true;
-    return false;
-}
-
-/* A recording without kernel names is still worth having. `*problem` says why it has none. */
-static bool capture_kernel(Recorder *recorder, char **problem, GError **error)
-{
-    if (!samples_kernel(&recorder->plan)) {
-        *problem = g_strdup("only user space was sampled; record with --root, and without :u");
-        return true;
-    }
-    g_autoptr(GError) cause = NULL;
-    if (kernel_capture(recorder->device, recorder->symfs, &recorder->kernel, &cause))
-        return true;
-    if (error_status(cause) != STATUS_REFUSED) {
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return false;
-    }
-    console_notice(recorder->user->console, "kernel frames will have no names: %s", cause->message);
-    *problem = g_strdup(cause->message);
-    return true;
-}
-
 static bool prepare(Recorder *recorder, GError **error)
 {
     Device *device = recorder->device;
@@ -80,7 +53,8 @@ static bool prepare(Recorder *recorder, GError **error)
     if (!recorder->symfs ||
         !sampling_plan(device->session, &options->sampling, &options->target,
                        recorder->user->console, &recorder->plan, error) ||
-        !capture_kernel(recorder, &kernel_problem, error) ||
+        !recording_capture_kernel(device, recorder->symfs, &recorder->plan, &recorder->kernel,
+                                  &kernel_problem, error) ||
         (options->governor && !conditions_set_governor(device, options->governor, error)))
         return false;
     if (recorder->user->show_reader_stats)

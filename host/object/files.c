@@ -247,13 +247,26 @@ static void attach_shared_dwarf(BinaryFiles *files, Dwarf *dwarf)
         dwarf_setalt(dwarf, image_dwarf(files->shared_dwarf));
 }
 
+Image *files_with_lines(BinaryFiles *files)
+{
+    const bool was_sought = files->with_lines.was_sought;
+    Image *image = find_image(files, &files->with_lines, image_has_lines);
+    if (!was_sought && image && image_dwarf(image))
+        attach_shared_dwarf(files, image_dwarf(image));
+    return image;
+}
+
+Image *files_shared_dwarf(BinaryFiles *files)
+{
+    return files_with_lines(files) ? files->shared_dwarf : NULL;
+}
+
 size_t files_find_source(BinaryFiles *files, uint64_t address, SourceFrame *frames, size_t capacity)
 {
     if (!files->source) {
-        Image *image = find_image(files, &files->with_lines, image_has_lines);
+        Image *image = files_with_lines(files);
         if (!image || !image_dwarf(image))
             return 0;
-        attach_shared_dwarf(files, image_dwarf(image));
         files->source = source_index_new(image_dwarf(image), image->header.e_type == ET_REL);
     }
     const size_t count = source_index_find(files->source, address, frames, capacity);

@@ -23,6 +23,10 @@ Image *files_with_symbols(BinaryFiles *files);
 Image *files_with_debug_frame(BinaryFiles *files);
 Image *files_any(BinaryFiles *files);
 
+/* The one with line tables, and the one that dwz made it share; each may be NULL. */
+Image *files_with_lines(BinaryFiles *files);
+Image *files_shared_dwarf(BinaryFiles *files);
+
 /* False if there is no file, or nothing of it at `offset`. */
 bool files_address(BinaryFiles *files, uint64_t offset, uint64_t *address);
 

@@ -32,9 +32,7 @@ static bool is_from_recording(const Places *places, const char *path)
     return made_at <= places->origin.finished_at / G_USEC_PER_SEC;
 }
 
-/* For g_free; NULL if there is none. */
-static char *find_file(const Places *places, uint32_t pid, SymfsJitKind kind,
-                       const char *device_path)
+char *jit_find_file(const Places *places, uint32_t pid, SymfsJitKind kind, const char *device_path)
 {
     /* A device's own path may hold another process's file by now, so ours come from the store. */
     if (places->origin.recording_id) {
@@ -121,8 +119,8 @@ static void read_dump(JitNames *names, const char *path)
 JitNames *jit_names_new(const Places *places, const BinaryKey *key, const char *jitdump_path)
 {
     JitNames *names = g_new0(JitNames, 1);
-    g_autofree char *dump = find_file(places, key->pid, SYMFS_JITDUMP, jitdump_path);
-    g_autofree char *map = find_file(places, key->pid, SYMFS_PERF_MAP, key->path);
+    g_autofree char *dump = jit_find_file(places, key->pid, SYMFS_JITDUMP, jitdump_path);
+    g_autofree char *map = jit_find_file(places, key->pid, SYMFS_PERF_MAP, key->path);
     if (dump)
         read_dump(names, dump);
     /* A runtime that writes both may spell one function in two ways. */

@@ -4,8 +4,12 @@
 #pragma once
 
 #include "host/object/places.h"
+#include "symfs/symfs.h"
 
 typedef struct JitNames JitNames;
+
+/* The file on this machine, for g_free; NULL if there is none. */
+char *jit_find_file(const Places *places, uint32_t pid, SymfsJitKind kind, const char *device_path);
 
 /* `jitdump_path` is the device's path of the jitdump that the process mapped, or NULL. */
 JitNames *jit_names_new(const Places *places, const BinaryKey *key, const char *jitdump_path);

@@ -257,6 +257,14 @@ bool kernel_names_find(KernelNames *names, const BinaryKey *key, uint64_t addres
     return kallsyms && kallsyms_find(kallsyms, address, symbol);
 }
 
+const char *kernel_names_path(KernelNames *names)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&names->lock);
+    size_t index = 0;
+    const Source *source = next_source(names, &index);
+    return source ? source->path : NULL;
+}
+
 char *kernel_names_problem(KernelNames *names, const BinaryKey *key)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&names->lock);

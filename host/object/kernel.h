@@ -17,5 +17,8 @@ void kernel_names_set_mapping(KernelNames *names, const BinaryKey *key);
 bool kernel_names_cover(KernelNames *names, const BinaryKey *key);
 bool kernel_names_find(KernelNames *names, const BinaryKey *key, uint64_t address, Symbol *symbol);
 
+/* The kallsyms in use; NULL if there is none, or it lies in the recording. */
+const char *kernel_names_path(KernelNames *names);
+
 /* Why `key` is not covered, with the fix. For g_free. */
 char *kernel_names_problem(KernelNames *names, const BinaryKey *key);

@@ -158,11 +158,15 @@ static Image *try_server(Search *search, DebuginfodKind kind, ImageTest *is_usef
     return try_path(search, path, is_useful);
 }
 
-/* The one path that may stand for a key without an identity, or NULL. For g_free. */
+/* The one path that may stand for a key without an identity, or NULL. For g_free. A symfs may hold
+ * the vdso of 64-bit processes as "[vdso]". */
 static char *vouched_path(Search *search)
 {
     const BinaryKey *key = search->key;
-    if (key->identity.kind != IDENTITY_NONE || key->path[0] != '/')
+    const bool has_path =
+        key->path[0] == '/' ||
+        (key->kind == BINARY_VDSO && key->start > UINT32_MAX && search->places->paths.symfs);
+    if (key->identity.kind != IDENTITY_NONE || !has_path)
         return NULL;
     g_autofree char *path = symfs_path_below(search->places->root, key->path);
     if (!path || places_vouch_for(search->places, key, path))

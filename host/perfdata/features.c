@@ -114,6 +114,8 @@ static void read_notes(PerfFile *file)
     const Notes *notes = file->notes;
     features_add_fact(file, "Device", notes->device);
     features_add_fact(file, "Architecture", notes->machine);
+    features_add_fact(file, "Kernel", string_feature(file, FEATURE_OSRELEASE));
+    add_command_fact(file);
     for (char **fact = notes->facts; *fact; fact++)
         g_ptr_array_add(file->facts, g_strdup(*fact));
     for (uint32_t i = 0; i < file->event_count && notes->event_names[i]; i++)

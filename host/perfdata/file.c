@@ -229,6 +229,20 @@ static bool read_directory(PerfFile *file, const char *path, GError **error)
     }
 }
 
+static bool read_recording(PerfFile *file, const char *path, GError **error)
+{
+    const bool is_directory = !g_str_equal(path, "-") && g_file_test(path, G_FILE_TEST_IS_DIR);
+    return (is_directory ? read_directory : read_file)(file, path, error);
+}
+
+static bool read_archive(PerfFile *file, const char *path, GError **error)
+{
+    file->archive = archive_unpack(path, error);
+    g_autofree char *recording =
+        file->archive ? g_build_filename(file->archive->folder, ARCHIVE_RECORDING, NULL) : NULL;
+    return recording && read_recording(file, recording, error);
+}
+
 PerfFile *perf_file_open(const char *path, GError **error)
 {
     const bool is_stdin = g_str_equal(path, "-");
@@ -241,8 +255,7 @@ PerfFile *perf_file_open(const char *path, GError **error)
     file->trace_formats = g_ptr_array_new_with_free_func(trace_format_free);
     file->storage = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     file->strings = g_string_chunk_new(STRING_CHUNK_SIZE);
-    const bool is_directory = !is_stdin && g_file_test(path, G_FILE_TEST_IS_DIR);
-    if (!(is_directory ? read_directory : read_file)(file, path, error)) {
+    if (!(!is_stdin && archive_is_zip(path) ? read_archive : read_recording)(file, path, error)) {
         g_prefix_error(error, "cannot read %s: ", file->name);
         return NULL;
     }
@@ -271,6 +284,7 @@ void perf_file_free(PerfFile *file)
     g_ptr_array_unref(file->trace_formats);
     g_ptr_array_unref(file->storage);
     g_string_chunk_free(file->strings);
+    g_clear_pointer(&file->archive, archive_free);
     g_free(file->name);
     g_free(file);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "host/base/arch.h"
+#include "host/perfdata/archive.h"
 #include "host/perfdata/format.h"
 #include "host/perfdata/notes.h"
 #include "proto/cursor.h"
@@ -29,7 +30,8 @@ typedef struct {
 } PerfPart;
 
 typedef struct PerfFile {
-    char *name; /* for messages */
+    char *name;       /* for messages */
+    Archive *archive; /* that it came out of, or NULL */
     PerfTool tool;
     Arch arch;
     const char *hostname, *os_release; /* NULL if unknown */

@@ -12,6 +12,7 @@ from support.workloads import build_workload
 
 FOLDER = BUILD / "demo"
 RECORDING = (FOLDER / "perf.data").relative_to(ROOT)
+PAGE = RECORDING.with_name("profile.html")
 # Few enough for an emulator.
 ORDERS = 25000
 
@@ -44,7 +45,9 @@ def main():
     print("\nThe board is off. Reports need only the recording and the cache.")
     devprof("report", "-i", RECORDING, "--stdio", "--children", "--call-graph", "none",
             "--percent-limit", "3")
-    print(f"\nFor more: DEVPROF_CACHE={RECORDING.parent}/cache {DEVPROF.relative_to(ROOT)} "
+    devprof("report", "-i", RECORDING, "-o", PAGE)
+    print(f"\nOpen {PAGE} in a browser, for the flame graph and the timeline.")
+    print(f"For more: DEVPROF_CACHE={RECORDING.parent}/cache {DEVPROF.relative_to(ROOT)} "
           f"report -i {RECORDING} -g")
 
 

@@ -140,9 +140,8 @@ class Browser:
         """Each key is a character or a name in KEY_CODES."""
         for key in keys:
             text = {"Enter": "\r"}.get(key, "" if key in KEY_CODES else key)
-            for kind in ("keyDown", "keyUp"):
-                self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text,
-                          windowsVirtualKeyCode=KEY_CODES.get(key, 0), modifiers=SHIFT * shift)
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text,
+                      windowsVirtualKeyCode=KEY_CODES.get(key, 0), modifiers=SHIFT * shift)
         self.evaluate(TWO_FRAMES)
 
     def focus(self, selector):

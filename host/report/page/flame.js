@@ -108,6 +108,7 @@ export class FlameGraph {
     const isSameWay = isInverted === this.isInverted;
     const {cursor} = this.scene;
     this.isInverted = isInverted;
+    byId('tooltip').hidden = true;
     this.scene.root = root;
     this.zoomed = root.follow(isSameWay ? this.zoomed.path : []);
     this.scene.cursor = cursor && isSameWay ? root.follow(cursor.path) : null;

@@ -1,6 +1,6 @@
 // Draws the part of a flame graph that is in sight.
 import {changeColor, functionColor, matchColor, rootColor} from './colors.js';
-import {prepareCanvas, themeValue} from './dom.js';
+import {clamp, prepareCanvas, themeValue} from './dom.js';
 
 /** @typedef {import('./tree.js').Frame} Frame */
 
@@ -43,9 +43,14 @@ function frameColor(frame) {
   return frame.parent ? functionColor(profile.functions[frame.func]) : rootColor();
 }
 
+/** @param {number[]} span @param {number} width */
+function leastWeight(span, width) {
+  return LEAST_FRAME_WIDTH * (span[1] - span[0]) / width;
+}
+
 /** The frames that are wide enough to see, row by row. */
 export function visibleFrames(/** @type {Scene} */ {root, span}, /** @type {number} */ width) {
-  const least = LEAST_FRAME_WIDTH * (span[1] - span[0]) / width;
+  const least = leastWeight(span, width);
   const frames = [root];
   for (const frame of frames) {
     for (const child of frame.children) {
@@ -71,6 +76,7 @@ export class FlamePainter {
     this.context.textBaseline = 'middle';
     this.characterWidth = this.context.measureText('m').width;
     this.textColor = themeValue('--text');
+    this.sliverColor = themeValue('--line');
     this.labelColor = themeValue('--frame-text');
   }
 
@@ -83,17 +89,36 @@ export class FlamePainter {
     }
     for (const frame of frames) {
       const y = frame.depth * FRAME_HEIGHT - this.sight.top;
-      if (y > -FRAME_HEIGHT && y < this.sight.height)
+      if (y > -2 * FRAME_HEIGHT && y < this.sight.height) {
         this.paintFrame(frame, y);
+        this.paintSlivers(frame.children, y + FRAME_HEIGHT);
+      }
     }
+  }
+
+  /** @param {number} weight */
+  xOf(weight) {
+    const {sight: {width}, scene: {span}} = this;
+    return clamp(width * (weight - span[0]) / (span[1] - span[0]), 0, width);
+  }
+
+  /** Children too thin to draw share one gray box, since a gap would read as time in the parent. */
+  paintSlivers(/** @type {Frame[]} */ children, /** @type {number} */ y) {
+    const least = leastWeight(this.scene.span, this.sight.width);
+    const [first, last] = [children.find(child => child.weight < least), children.slice(-1)[0]];
+    if (!first)
+      return;
+    const x = this.xOf(first.start);
+    this.context.globalAlpha = 1;
+    this.context.fillStyle = this.sliverColor;
+    this.context.fillRect(x, y, this.xOf(last.start + last.weight) - x, FRAME_HEIGHT - 1);
   }
 
   /** @param {Frame} frame @param {number} y */
   paintFrame(frame, y) {
-    const {context, sight, scene: {span, matches, cursor, chosen}} = this;
-    const scale = sight.width / (span[1] - span[0]);
-    const x = Math.max(0, (frame.start - span[0]) * scale);
-    const room = Math.min(sight.width, (frame.start + frame.weight - span[0]) * scale) - x;
+    const {context, scene: {matches, cursor, chosen}} = this;
+    const x = this.xOf(frame.start);
+    const room = this.xOf(frame.start + frame.weight) - x;
     const width = room - Math.min(1, room / 4);
     const isMatch = matches && matches[frame.func];
     context.globalAlpha = matches && !isMatch ? FADED : 1;
