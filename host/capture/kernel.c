@@ -58,6 +58,13 @@ bool kernel_show(const Symfs *symfs, const char *id)
     return layout != NULL;
 }
 
+void kernel_show_nothing(const Symfs *symfs)
+{
+    g_autofree char *path = g_build_filename(symfs->view, "kallsyms", NULL);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        g_file_set_contents(path, "", 0, NULL);
+}
+
 static bool collect_kallsyms(void *context, Cursor data, GError **error)
 {
     Buffer *kallsyms = context;

@@ -20,6 +20,9 @@ bool kernel_capture(Device *device, const Symfs *symfs, KernelCapture *capture, 
 /* Shows an earlier capture in the view. False if neither the symfs nor the cache has it. */
 bool kernel_show(const Symfs *symfs, const char *id);
 
+/* perf insists that the file given to --kallsyms exists, even without kernel samples. */
+void kernel_show_nothing(const Symfs *symfs);
+
 /* Appends a mapping record for the kernel and each module of `layout`. With `earlier`, the layout
  * that was already written, only for what has changed since. */
 void kernel_put_mappings(const char *layout, const char *earlier, Buffer *out);

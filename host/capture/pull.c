@@ -93,6 +93,12 @@ static bool pull_identified(Puller *puller, const BinaryKey *key, GError **error
             return false;
     }
     symfs_show_binary(symfs, path, key->path);
+    if (key->kind == BINARY_VDSO) {
+        /* perf looks for the vdso by build id only. */
+        const IdentityText id = identity_text(&key->identity);
+        g_autofree char *by_id = g_strdup_printf(".debug/.build-id/%.2s/%s", id.text, id.text + 2);
+        symfs_show_binary(symfs, path, by_id);
+    }
     return true;
 }
 
@@ -163,25 +169,42 @@ void puller_forget(Puller *puller, const BinaryKey *key)
     g_hash_table_remove(puller->tried, name);
 }
 
+static bool pull_once(Puller *puller, const BinaryKey *key, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (!g_hash_table_add(puller->tried, tried_name(key)) || pull_binary(puller, key, &cause))
+        return true;
+    if (error_status(cause) != STATUS_REFUSED) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    console_notice(puller->device->console, "not pulled: %s", cause->message);
+    return true;
+}
+
 bool puller_pull(Puller *puller, const Profile *profile, bool *improved, GError **error)
 {
     const uint64_t files_before = puller->files;
-    g_autoptr(GError) cause = NULL;
-    for (uint32_t i = 0; i < profile->binaries.count && !cause; i++) {
-        const BinaryKey *key = &profile->binaries.at[i].key;
-        if (!g_hash_table_add(puller->tried, tried_name(key)))
-            continue;
-        if (!pull_binary(puller, key, &cause) && error_status(cause) == STATUS_REFUSED) {
-            console_notice(puller->device->console, "not pulled: %s", cause->message);
-            g_clear_error(&cause);
-        }
-    }
+    bool pulled = true;
+    for (uint32_t i = 0; i < profile->binaries.count && pulled; i++)
+        pulled = pull_once(puller, &profile->binaries.at[i].key, error);
     console_progress_end(puller->device->console);
     *improved = puller->files > files_before;
-    if (!cause)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&cause));
-    return false;
+    return pulled;
+}
+
+bool puller_pull_startup_code(Puller *puller, Analysis *analysis, GError **error)
+{
+    g_autoptr(GRegex) loader = g_regex_new("/(ld-[^/]*\\.so[.0-9]*|linker(64)?)$", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GPtrArray) mapped = analysis_list_binaries(analysis);
+    bool pulled = true;
+    for (guint i = 0; i < mapped->len && pulled; i++) {
+        const BinaryKey *key = binary_key(mapped->pdata[i]);
+        if (key->kind == BINARY_VDSO || g_regex_match(loader, key->path, 0, NULL))
+            pulled = pull_once(puller, key, error);
+    }
+    console_progress_end(puller->device->console);
+    return pulled;
 }
 
 static bool has_unserved_file(const Profile *profile)

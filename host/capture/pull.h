@@ -24,6 +24,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Puller, puller_clear)
  * name or unwind more. A file that the device cannot give is a notice, and no failure. */
 bool puller_pull(Puller *puller, const Profile *profile, bool *improved, GError **error);
 
+/* Fetches the dynamic loader and the vdso, hit or not. Every program runs them, but so briefly that
+ * chance would otherwise decide which recording has to pull them. */
+bool puller_pull_startup_code(Puller *puller, Analysis *analysis, GError **error);
+
 /* Lets the next pull fetch this binary again. */
 void puller_forget(Puller *puller, const BinaryKey *key);
 
