@@ -67,10 +67,13 @@ static bool parse(Invocation *invocation, AnnotateFlags *flags, GError **error)
 static bool annotate(const Console *console, AnnotateFlags *flags, GError **error)
 {
     g_autoptr(Analysis) analysis = analysis_open(flags->input, &flags->paths, error);
+    const ProfileFilter *filter = &flags->samples.filter;
     g_autoptr(Profile) profile =
-        profile_new((ProfileDetail){.leaves_only = true, .addresses = true});
+        profile_new((ProfileDetail){.leaves_only = true,
+                                    .thread_names_only = !filter->pids && !filter->tids,
+                                    .addresses = true});
     if (!analysis || !analysis_add_to(analysis, &flags->samples.analysis, profile, error) ||
-        !profile_filter(profile, &flags->samples.filter, error))
+        !profile_filter(profile, filter, error))
         return false;
     const uint32_t event = report_first_event(profile);
     if (event == profile->events.count)

@@ -129,7 +129,7 @@ static bool add_run(Comparison *comparison, Diff *diff, DiffSide side, const cha
 {
     if (!output_check(&comparison->output, path, error))
         return false;
-    const ProfileDetail detail = {.leaves_only = comparison->gates.min_complete_stacks <= 0};
+    const ProfileDetail detail = {.leaves_only = true, .thread_names_only = true};
     g_autoptr(Profile) profile =
         sample_flags_analyze(&comparison->samples, path, &comparison->paths, detail, error);
     if (!profile || !profile_check_whole(profile, path, error))

@@ -41,10 +41,11 @@ static const char *keep(Roster *roster, const char *text)
 /* Serials come from devices, and commands hold anything. */
 static char *make_plain(const char *text)
 {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *name = g_string_new(NULL);
-    for (; *text && name->len < MAX_NAME_LENGTH; text++) {
-        if (g_ascii_isalnum(*text) || (name->len && strchr("@._", *text)))
-            g_string_append_c(name, *text);
+    for (const char *at = valid; *at && name->len < MAX_NAME_LENGTH; at = g_utf8_next_char(at)) {
+        if (g_unichar_isalnum(g_utf8_get_char(at)) || (name->len && strchr("@._", *at)))
+            g_string_append_unichar(name, g_utf8_get_char(at));
         else if (name->len && name->str[name->len - 1] != '-')
             g_string_append_c(name, '-');
     }

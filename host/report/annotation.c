@@ -52,15 +52,19 @@ static int compare_hits(const void *a, const void *b)
 
 static GArray *list_hits(const Profile *profile, uint32_t event)
 {
-    GArray *hits = g_array_new(FALSE, FALSE, sizeof(Hit));
+    g_autofree Heat *heats = g_new0(Heat, profile->frames.count);
     for (uint32_t i = 0; i < profile->entries.count; i++) {
         const ProfileEntry *entry = &profile->entries.at[i];
-        const ProfileFrame *frame = &profile->frames.at[profile->stacks.at[entry->stack].frame];
-        const Hit hit = {&profile->functions.at[frame->function],
-                         frame->offset - frame->symbol_offset,
-                         frame->offset,
-                         {entry->samples, entry->weight}};
-        if (entry->event == event && hit.function->is_named)
+        if (entry->event == event)
+            heat_add(&heats[profile->stacks.at[entry->stack].frame],
+                     (Heat){entry->samples, entry->weight});
+    }
+    GArray *hits = g_array_new(FALSE, FALSE, sizeof(Hit));
+    for (uint32_t i = 0; i < profile->frames.count; i++) {
+        const ProfileFrame *frame = &profile->frames.at[i];
+        const Hit hit = {profile_function_of(profile, i), frame->offset - frame->symbol_offset,
+                         frame->offset, heats[i]};
+        if (hit.heat.samples && hit.function->is_named)
             g_array_append_val(hits, hit);
     }
     g_array_sort(hits, compare_hits);

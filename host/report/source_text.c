@@ -27,7 +27,7 @@ static SourceText *read_source(const char *path)
 
 SourceText *source_text_find(const char *path, char *const *folders)
 {
-    for (const char *end = path; folders && end; end = *end ? strchr(end + 1, '/') : NULL) {
+    for (const char *end = path; folders && *end; end = strchrnul(end + 1, '/')) {
         for (char *const *folder = folders; *folder; folder++) {
             g_autofree char *candidate = g_build_filename(*folder, end, NULL);
             SourceText *text = read_source(candidate);

@@ -1,10 +1,14 @@
-"""`cache path`, `list`, `verify` and `gc`."""
+"""`cache path`, `list`, `verify` and `gc`, and a stock debuginfod that serves the cache."""
+import hashlib
 import json
 import os
 import shutil
 
 import pytest
 
+from support import debian
+from support.paths import DEVPROF
+from support.process import wait_until
 from support.reports import samples_by
 
 
@@ -19,7 +23,8 @@ def item_of(listed, program):
 
 def record(devprof, workload, name):
     """Only the cache keeps the program, so that names can come from nowhere else."""
-    program = shutil.copy(workload("split", flags=f"-Wl,--build-id=0x{name.encode().hex()}"),
+    build_id = hashlib.sha1(name.encode()).hexdigest()
+    program = shutil.copy(workload("split", flags=f"-Wl,--build-id=0x{build_id}"),
                           devprof.folder / name)
     summary = devprof.record("--local", "-e", "cpu-clock:u", "-o", f"{name}.data", "--", program,
                              "0.05")
@@ -27,8 +32,8 @@ def record(devprof, workload, name):
     return summary
 
 
-def is_named(devprof, name, **options):
-    return "three_parts" in samples_by(devprof.report("-i", f"{name}.data", **options), "symbol")
+def is_named(devprof, name):
+    return "three_parts" in samples_by(devprof.report("-i", f"{name}.data"), "symbol")
 
 
 def age(devprof):
@@ -95,3 +100,28 @@ def test_verify_drops_what_is_damaged(devprof, workload, damage):
     assert len(cache(devprof, "verify", status=1)["dropped"]) == 1
     assert record(devprof, workload, "the-program")["pulled_bytes"] >= stored.stat().st_size
     devprof("cache", "verify")
+
+
+def test_debuginfod_serves_the_cache_to_a_machine_that_has_nothing(devprof, workload, tmp_path):
+    record(devprof, workload, "the-program")
+    debuginfod = debian.unpack("debuginfod", debian.packages("debuginfod")) / "usr/bin/debuginfod"
+    busybox = debian.unpack("userland-amd64", debian.packages("busybox-static")) / "bin/busybox"
+    # It listens on every interface, so it gets a network of its own.
+    server = devprof.start("-rn", "sh", "-c", f'{busybox} ip link set lo up && exec "$@"', "sh",
+                           debuginfod, "-d", ":memory:", "-F", "--disable-source-scan", "-X",
+                           r"\.part$", devprof.cache / "store/binaries", program="unshare")
+    server.wait_for("started http server")
+
+    def second_machine(*args, urls="http://127.0.0.1:8002"):
+        downloads = tmp_path / "downloads"
+        shutil.rmtree(downloads, ignore_errors=True)
+        return devprof("-t", str(server.process.pid), "-U", "-n", "--preserve-credentials", DEVPROF,
+                       *args, "-i", "the-program.data", program="nsenter",
+                       env={"DEVPROF_CACHE": tmp_path / "empty", "DEBUGINFOD_URLS": urls,
+                            "DEBUGINFOD_CACHE_PATH": downloads}).stdout
+
+    assert "three_parts" not in second_machine("report", urls=None)
+    expected = devprof("report", "--format", "folded", "-i", "the-program.data").stdout
+    assert ";main;three_parts " in expected
+    wait_until(lambda: second_machine("report", "--format", "folded") == expected, "the scan")
+    assert "value *= value;" in second_machine("annotate", "three_parts")
