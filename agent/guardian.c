@@ -14,6 +14,7 @@
 enum {
     ORDER_GROUP = 'g',
     ORDER_FIFO = 'f',
+    ORDER_FILE = 'r',
     PATIENCE_MS = 1000,
 };
 
@@ -26,13 +27,13 @@ static pid_t follow_orders(Cursor orders)
         struct stat status;
         if (order == ORDER_GROUP)
             group = pid_parse(subject);
-        else if (lstat(subject, &status) == 0 && S_ISFIFO(status.st_mode))
+        else if (order == ORDER_FILE || (lstat(subject, &status) == 0 && S_ISFIFO(status.st_mode)))
             unlink(subject);
     }
     return group;
 }
 
-_Noreturn static void guard(int orders_fd, pid_t agent)
+_Noreturn static void guard(int orders_fd, pid_t agent, bool restores_settings)
 {
     sigset_t all;
     sigfillset(&all);
@@ -46,6 +47,8 @@ _Noreturn static void guard(int orders_fd, pid_t agent)
     const pid_t group = follow_orders(buffer_cursor(&orders));
     if (group)
         family_kill(group);
+    if (!restores_settings)
+        _exit(EXIT_SUCCESS);
     /* The agent's locks on the journal may outlast its end of our pipe by a moment. */
     for (unsigned waited = 0; getppid() == agent && waited < PATIENCE_MS; waited++)
         sleep_ms(1);
@@ -54,7 +57,7 @@ _Noreturn static void guard(int orders_fd, pid_t agent)
     _exit(settings_restore(&restored, &failure) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-int guardian_start(void)
+int guardian_start(bool restores_settings)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -63,7 +66,7 @@ int guardian_start(void)
     const pid_t guardian = fork();
     if (guardian == 0) {
         close(ends[1]);
-        guard(ends[0], agent);
+        guard(ends[0], agent, restores_settings);
     }
     close(ends[0]);
     return guardian < 0 ? -1 : ends[1];
@@ -83,4 +86,9 @@ void guardian_watch_group(int guardian, pid_t group)
 void guardian_watch_fifo(int guardian, const char *path)
 {
     give_order(guardian, ORDER_FIFO, path);
+}
+
+void guardian_watch_file(int guardian, const char *path)
+{
+    give_order(guardian, ORDER_FILE, path);
 }

@@ -3,13 +3,17 @@
  * open, so the host sees the stream end only when all that is done. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* Call before starting any thread. Returns the descriptor that the calls below take, or -1. */
-int guardian_start(void);
+int guardian_start(bool restores_settings);
 
 /* The leader of the family to kill; zero for none. */
 void guardian_watch_group(int guardian, pid_t group);
 
 /* A FIFO to remove. */
 void guardian_watch_fifo(int guardian, const char *path);
+
+/* A file of our own to remove. */
+void guardian_watch_file(int guardian, const char *path);

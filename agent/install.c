@@ -64,4 +64,5 @@ void install_remove_all(const char *folder, Buffer *removed)
 {
     remove_files(folder, "devprof-agent-*", 0, removed);
     remove_files(folder, UPLOADS, 0, removed);
+    remove_files(folder, "devprof-simpleperf-*", 0, removed);
 }

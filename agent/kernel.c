@@ -131,6 +131,19 @@ static bool snapshot_take_unrestricted(Snapshot *snapshot, Failure *failure)
     return settings_restore(&restored, failure) && taken;
 }
 
+/* Where SELinux keeps even root from kptr_restrict, init lowers it on request. */
+static bool snapshot_take_through_init(Snapshot *snapshot, Failure *failure)
+{
+    if (geteuid() != 0 || failure->error.cause != CAUSE_HIDDEN_KERNEL)
+        return false;
+    Failure refusal;
+    int hold = setting_hold("security.lower_kptr_restrict", "1, " KPTR_RESTRICT "=0", &refusal);
+    const bool taken = hold >= 0 && snapshot_take(snapshot, failure);
+    fd_close(&hold);
+    AUTO_BUFFER restored = {0};
+    return settings_restore(&restored, failure) && taken;
+}
+
 static void put_region(Buffer *layout, const char *name, uint64_t start, uint64_t end,
                        const char *notes_path)
 {
@@ -163,7 +176,8 @@ static void put_layout(Snapshot *snapshot, Buffer *out)
 bool kernel_send(Outbox *outbox, Buffer *reply, Failure *failure)
 {
     Snapshot snapshot = {0};
-    const bool taken = snapshot_take_unrestricted(&snapshot, failure);
+    const bool taken = snapshot_take_unrestricted(&snapshot, failure) ||
+                       snapshot_take_through_init(&snapshot, failure);
     if (taken) {
         outbox_send_data(outbox, buffer_cursor(&snapshot.kallsyms));
         buffer_string(reply, buffer_text(&snapshot.id));

@@ -10,6 +10,7 @@
 #include "agent/guardian.h"
 #include "agent/inbox.h"
 #include "agent/install.h"
+#include "agent/property.h"
 #include "agent/requests.h"
 #include "agent/settings.h"
 
@@ -52,14 +53,25 @@ static void say_hello(const Agent *agent, const char *path, const char *restored
     buffer_string(&out, cpus ? cpus : "");
     buffer_string(&out, path);
     buffer_string(&out, restored);
+    const char *android_api = property_get("ro.build.version.sdk", &text);
+    buffer_u32(&out, android_api ? (uint32_t)strtoul(android_api, NULL, 10) : 0);
     /* A link that rewrites bytes shows it here, before anything is recorded. */
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
         buffer_u8(&out, (uint8_t)byte);
     outbox_send(agent->outbox, WIRE_HELLO, out.data, out.size);
 }
 
-static int serve(const char *path)
+static bool has_word(char *const *words, const char *word)
 {
+    while (*words && strcmp(*words, word) != 0)
+        words++;
+    return *words != NULL;
+}
+
+/* With the word "inspect" it only tells of abandoned settings; with "once" it removes its file. */
+static int serve(const char *path, char *const *words)
+{
+    const bool inspects = has_word(words, "inspect");
     prctl(PR_SET_NAME, "devprof-agent");
     make_raw(STDIN_FILENO);
     make_raw(STDOUT_FILENO);
@@ -71,18 +83,23 @@ static int serve(const char *path)
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     signal(SIGCHLD, SIG_DFL);
 
-    Agent agent = {.guardian = guardian_start(), .pointer_mask = find_pointer_mask()};
+    Agent agent = {.guardian = guardian_start(!inspects), .pointer_mask = find_pointer_mask()};
     if (agent.guardian < 0) {
         perror("the agent cannot fork");
         return EXIT_FAILURE;
     }
+    if (has_word(words, "once"))
+        guardian_watch_file(agent.guardian, path);
     getrlimit(RLIMIT_NOFILE, &agent.file_limit);
     setrlimit(RLIMIT_NOFILE,
               &(struct rlimit){agent.file_limit.rlim_max, agent.file_limit.rlim_max});
     AUTO_BUFFER restored = {0};
     Failure failure;
-    const bool all_restored = settings_restore(&restored, &failure);
-    install_remove_stale_uploads(path);
+    const bool all_restored = inspects || settings_restore(&restored, &failure);
+    if (inspects)
+        settings_list_abandoned(&restored);
+    else
+        install_remove_stale_uploads(path);
 
     if (!fd_write_all(STDOUT_FILENO, WIRE_MARKER, strlen(WIRE_MARKER)))
         return EXIT_FAILURE;
@@ -100,13 +117,14 @@ static int serve(const char *path)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "serve") == 0)
-        return serve(argv[0]);
+    if (argc >= 2 && strcmp(argv[1], "serve") == 0)
+        return serve(argv[0], argv + 2);
     if (argc == 2 && strcmp(argv[1], "uid") == 0)
         return printf("uid=%u.\n", (unsigned)geteuid()) < 0;
     Path path;
     if (argc == 4 && strcmp(argv[1], "install") == 0)
-        return install_self(argv[0], argv[2], argv[3], &path) ? serve(path.text) : EXIT_FAILURE;
+        return install_self(argv[0], argv[2], argv[3], &path) ? serve(path.text, argv + argc)
+                                                              : EXIT_FAILURE;
     fputs("This is devprof's agent. Run devprof on the host, which starts it.\n", stderr);
     return 2;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/app.h"
 #include "agent/events.h"
 #include "agent/inbox.h"
 #include "agent/install.h"
@@ -28,6 +29,24 @@ static bool read_file(Request *request)
     AUTO_FD fd = file_open_regular(path);
     return (fd >= 0 && outbox_send_file(request->agent->outbox, fd)) ||
            FAILED(&request->failure, CAUSE_OTHER, "cannot read %s", path);
+}
+
+static bool peek_file(Request *request)
+{
+    enum {
+        ENOUGH = 64 << 10
+    };
+    const char *path = cursor_string(&request->in);
+    AUTO_FD fd = file_open_regular(path);
+    if (fd < 0)
+        return FAILED(&request->failure, CAUSE_OTHER, "cannot read %s", path);
+    Buffer *reply = &request->reply;
+    buffer_u8(reply, access(path, W_OK) == 0);
+    ssize_t length;
+    while (reply->size < ENOUGH && (length = read(fd, buffer_reserve(reply, ENOUGH), ENOUGH)) > 0)
+        reply->size += (size_t)length;
+    buffer_u8(reply, '\0');
+    return true;
 }
 
 static bool list_folder(Request *request)
@@ -121,6 +140,10 @@ static bool record(Request *request)
     errno = EPROTO;
     if (!record_request_read(&recording, request->in))
         return FAILED(&request->failure, CAUSE_OTHER, "bad request");
+    if (recording.options.flags & RECORD_BY_SIMPLEPERF)
+        return app_run_simpleperf(request->agent, &recording, &request->reply, &request->failure);
+    if (recording.options.flags & RECORD_AWAIT_TARGET)
+        app_await(request->agent, &recording);
     return recording_run(request->agent, &recording, &request->reply, &request->failure);
 }
 
@@ -129,6 +152,8 @@ static bool handle(Request *request, WireType type)
     switch (type) {
     case WIRE_READ_FILE:
         return read_file(request);
+    case WIRE_PEEK_FILE:
+        return peek_file(request);
     case WIRE_LIST_FOLDER:
         return list_folder(request);
     case WIRE_KERNEL_ID:

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/property.h"
 #include "agent/system.h"
 #include "proto/hash.h"
 #include "proto/memory.h"
@@ -15,16 +16,24 @@
 static const char *const journal_places[] = {"/run", "/dev",     "/data/local/tmp",
                                              "/tmp", "/var/tmp", "/dev/shm"};
 
+static bool is_file(const char *name)
+{
+    return name[0] == '/';
+}
+
 static const char *setting_read(const char *name, Buffer *value)
 {
-    return file_read_line(name, value);
+    return is_file(name) ? file_read_line(name, value) : property_state_read(name, value);
+}
+
+static bool setting_satisfies(const char *name, const char *current, const char *wanted)
+{
+    return is_file(name) ? strcmp(current, wanted) == 0 : property_state_satisfies(current, wanted);
 }
 
 static bool setting_write(const char *name, const char *value)
 {
-    AUTO_FD fd = open(name, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    const Path line = path_format("%s\n", value);
-    return fd >= 0 && fd_write_all(fd, line.text, strlen(line.text));
+    return is_file(name) ? file_write_line(name, value) : property_state_write(name, value);
 }
 
 static Path journal_path(size_t place)
@@ -114,7 +123,7 @@ int setting_hold(const char *name, const char *value, Failure *failure)
         failure_set(failure, CAUSE_OTHER, "cannot read %s", name);
         return -1;
     }
-    const bool differs = strcmp(buffer_text(&current), value) != 0;
+    const bool differs = !setting_satisfies(name, buffer_text(&current), value);
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 && differs) {
         errno = 0;
         failure_set(failure, CAUSE_OTHER, "another devprof job holds %s at %s", name,
@@ -133,19 +142,19 @@ int setting_hold(const char *name, const char *value, Failure *failure)
     return fd_steal(&fd);
 }
 
-static bool entry_restore(const Entry *entry, Buffer *restored, Failure *failure)
+static bool entry_restore(const Entry *entry, bool pretend, Buffer *restored, Failure *failure)
 {
     AUTO_BUFFER current = {0};
     if (setting_read(entry->name, &current) && strcmp(buffer_text(&current), entry->old_value) == 0)
         return true;
-    if (!setting_write(entry->name, entry->old_value))
+    if (!pretend && !setting_write(entry->name, entry->old_value))
         return FAILED(failure, CAUSE_NOT_RESTORED, "cannot put %s back to %s", entry->name,
                       entry->old_value);
     buffer_printf(restored, "%s to %s\n", entry->name, entry->old_value);
     return true;
 }
 
-static bool journal_restore(const char *path, Buffer *restored, Failure *failure)
+static bool journal_restore(const char *path, bool pretend, Buffer *restored, Failure *failure)
 {
     AUTO_FD journal = journal_lock(path);
     if (journal < 0 && errno == EWOULDBLOCK)
@@ -160,10 +169,10 @@ static bool journal_restore(const char *path, Buffer *restored, Failure *failure
         if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
             continue;
         Entry entry = {0};
-        if (!entry_read(fd, &entry) || entry_restore(&entry, restored, failure))
-            unlinkat(journal, file, 0);
-        else
+        if (entry_read(fd, &entry) && !entry_restore(&entry, pretend, restored, failure))
             all = false;
+        else if (!pretend)
+            unlinkat(journal, file, 0);
         buffer_clear(&entry.bytes);
     }
     rmdir(path);
@@ -174,6 +183,13 @@ bool settings_restore(Buffer *restored, Failure *failure)
 {
     bool all = true;
     for (size_t place = 0; place < COUNT_OF(journal_places); place++)
-        all &= journal_restore(journal_path(place).text, restored, failure);
+        all &= journal_restore(journal_path(place).text, false, restored, failure);
     return all;
+}
+
+void settings_list_abandoned(Buffer *abandoned)
+{
+    Failure ignored;
+    for (size_t place = 0; place < COUNT_OF(journal_places); place++)
+        journal_restore(journal_path(place).text, true, abandoned, &ignored);
 }

@@ -81,6 +81,13 @@ char *file_read_line(const char *path, Buffer *out)
     return buffer_text(out);
 }
 
+bool file_write_line(const char *path, const char *text)
+{
+    AUTO_FD fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    const Path line = path_format("%s\n", text);
+    return fd >= 0 && fd_write_all(fd, line.text, strlen(line.text));
+}
+
 int file_open_regular(const char *path)
 {
     struct stat status;

@@ -33,6 +33,9 @@ bool file_read(const char *path, Buffer *out);
 /* Replaces `out` with the content less its last newline, and returns that; NULL on failure. */
 char *file_read_line(const char *path, Buffer *out);
 
+/* For a file that exists, such as one in /proc or /sys. */
+bool file_write_line(const char *path, const char *text);
+
 /* Opens a regular file for reading, and never a device or FIFO that a path was aimed at. */
 int file_open_regular(const char *path);
 

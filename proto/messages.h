@@ -9,7 +9,8 @@
 #include "proto/identity.h"
 
 /* Followed by: uname's machine, release and node name, the boot id, the online CPUs, the agent's
- * path, and a text of the settings that it found left behind and restored. */
+ * path, a text of the settings that it found left behind and restored, and a u32 with Android's API
+ * level, or zero. */
 typedef struct {
     uint32_t version;
     uint32_t uid;
@@ -76,6 +77,8 @@ typedef enum {
     RECORD_EXACT_RING = 1 << 5, /* fail if the rings do not fit, instead of shrinking them */
     RECORD_EXACT_DUMP = 1 << 6, /* keep the stack dump's size in small rings too */
     RECORD_READER_STATS = 1 << 7,
+    RECORD_AWAIT_TARGET = 1 << 8,   /* the first process is yet to start; see WIRE_WAITING */
+    RECORD_BY_SIMPLEPERF = 1 << 9,  /* the command records, and its file comes as WIRE_DATA */
     RECORD_EXACT_AUX = 1 << 16,     /* fail if the AUX areas do not fit */
     RECORD_STOP_TO_FLUSH = 1 << 17, /* an ETR hands its trace over only when tracing stops */
 } RecordFlag;

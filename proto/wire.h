@@ -32,6 +32,7 @@ typedef enum {
     WIRE_INPUT,            /* during a recording: the workload's stdin; empty at its end */
     WIRE_LEASE,            /* u32 job; done: i32 zero, or else who has it (agent/lease.h) */
     WIRE_PROBE_CORESIGHT,  /* done: a CoresightProbe, as far as its last unit */
+    WIRE_PEEK_FILE,        /* path; done: u8 whether it may be written, then its start as a text */
 
     /* Agent to host. */
     WIRE_HELLO = 64, /* WireHello, its strings, then every byte value once */
@@ -45,6 +46,7 @@ typedef enum {
     WIRE_OUTPUT,  /* u32 1 or 2, then the workload's stdout or stderr */
     WIRE_INPUT_WANTED,
     WIRE_READER_STATS, /* WireReaderStats... */
+    WIRE_WAITING,      /* for the target, which the host may now launch */
 } WireType;
 
 typedef struct {

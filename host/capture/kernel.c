@@ -75,6 +75,12 @@ static bool collect_kallsyms(void *context, Cursor data, GError **error)
 
 static void explain_hidden(Device *device, const GError *refusal, GError **error)
 {
+    if (device_info(device)->android_api && device_info(device)->numbers.uid) {
+        error_set(error, STATUS_REFUSED,
+                  "Android lets only root read /proc/kallsyms; use --root on a userdebug or rooted "
+                  "phone");
+        return;
+    }
     g_autofree char *level = session_read_value(device->session, "/proc/sys/kernel/kptr_restrict");
     error_set(error, STATUS_REFUSED, "%s (kernel.kptr_restrict is %s); %s", refusal->message,
               level ? level : "unreadable",

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "host/device/android.h"
 #include "proto/records.h"
 
 enum {
@@ -100,6 +101,8 @@ static char *explain_denial(const Probe *probe, const struct perf_event_attr *at
                         : !attr->exclude_kernel            ? 1
                                                            : 2;
     const bool is_root = session_info(probe->session)->numbers.uid == 0;
+    if (!is_root && session_info(probe->session)->android_api)
+        return android_explain_denial(probe->session, needed < 1);
     if (text && strtol(text, NULL, 10) > needed && !is_root)
         return g_strdup_printf("kernel.perf_event_paranoid is %s, and this needs %ld or less; use "
                                "--root, or run 'sysctl kernel.perf_event_paranoid=%ld' there",

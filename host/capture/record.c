@@ -6,6 +6,7 @@
 #include "host/capture/kernel.h"
 #include "host/capture/needs.h"
 #include "host/capture/recording_file.h"
+#include "host/device/android.h"
 #include "host/link/io.h"
 
 enum {
@@ -48,6 +49,7 @@ static bool prepare(Recorder *recorder, GError **error)
 {
     Device *device = recorder->device;
     const RecordOptions *options = recorder->options;
+    android_allow_events(device);
     recorder->symfs = symfs_open(options->paths.symfs, link_name(device->link), error);
     g_autofree char *kernel_problem = NULL;
     if (!recorder->symfs ||

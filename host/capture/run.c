@@ -102,7 +102,8 @@ void run_plan_write(const RunPlan *plan, Buffer *out)
     request.options.duration_ms = (uint64_t)ceil(fmin(target->duration_seconds, G_MAXINT32) * 1000);
     request.options.delay_ms = target->delay_ms;
     request.options.flags |= (target->all_processes ? RECORD_ALL_PROCESSES : 0) |
-                             (target->no_inherit ? RECORD_NO_INHERIT : 0);
+                             (target->no_inherit ? RECORD_NO_INHERIT : 0) |
+                             (target->launch ? RECORD_AWAIT_TARGET : 0);
     record_request_write(&request, out);
 }
 
@@ -145,6 +146,13 @@ static void take_reader_stats(Run *run, Cursor payload)
         run->user->show_reader_stats(stats, run->stats_round++);
 }
 
+static bool launch_target(const Run *run, GError **error)
+{
+    const RunTarget *target = run->plan->target;
+    return !target->launch || target->launch(target->launch_context) ||
+           session_send(run->session, WIRE_STOP, NULL, 0, error);
+}
+
 static bool take_frame(Run *run, const WireFrame *frame, GError **error)
 {
     Cursor payload = frame->payload;
@@ -154,6 +162,8 @@ static bool take_frame(Run *run, const WireFrame *frame, GError **error)
     switch (frame->type) {
     case WIRE_STARTED:
         return take_start(run, payload, error);
+    case WIRE_WAITING:
+        return launch_target(run, error);
     case WIRE_OUTPUT:
         take_output(run, payload);
         return true;
@@ -215,6 +225,7 @@ static void explain_refusal(const Run *run, GError *refusal, GError **error)
     const GPtrArray *events = run->plan->events;
     const Status status = error_status(refusal);
     const bool from_agent = session_state(run->session) == SESSION_ALIVE;
+    run->result->target_absent = from_agent && failure.cause == CAUSE_NO_TARGET;
     if (from_agent && failure.cause == CAUSE_EVENT && failure.subject < events->len) {
         const Event *event = events->pdata[failure.subject];
         const struct perf_event_attr attr = event_attr(event, 0);

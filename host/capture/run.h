@@ -20,6 +20,9 @@ typedef struct {
     int64_t delay_ms;
     char *control_fifo, *ack_fifo; /* NULL for none */
     const char *host_command;
+    /* Starts the first of `processes`, once the agent waits for it; false gives up. May be NULL. */
+    bool (*launch)(void *context);
+    void *launch_context;
 } RunTarget;
 
 void run_target_clear(RunTarget *target);
@@ -52,6 +55,7 @@ typedef struct {
     GArray *reader_stats; /* WireReaderStats */
     int host_wait_status;
     bool interrupted;
+    bool target_absent;
     bool output_ends_mid_line;
 } RunResult;
 

@@ -146,6 +146,11 @@ static void tell_of_user_space_only(const Planner *planner, const GPtrArray *eve
     const Event *first = events->pdata[0];
     if (first->has_levels || !first->attr.exclude_kernel)
         return;
+    if (session_info(planner->probe.session)->android_api) {
+        console_notice(planner->console,
+                       "sampling user space only, as Android allows; --root adds the kernel");
+        return;
+    }
     g_autofree char *level =
         session_read_value(planner->probe.session, "/proc/sys/kernel/perf_event_paranoid");
     console_notice(

@@ -3,6 +3,7 @@
 #include "host/base/text.h"
 #include "host/capture/event_list.h"
 #include "host/cli/run_flags.h"
+#include "host/device/android.h"
 #include "host/report/json.h"
 
 static void print_text(const GArray *events)
@@ -42,10 +43,12 @@ static Status run(Invocation *invocation, GError **error)
     g_autoptr(Device) device = cli_parse(invocation, (const Option *[]){options, NULL}, error)
                                    ? cli_open_device(invocation, error)
                                    : NULL;
+    if (!device)
+        return STATUS_OK;
+    android_allow_events(device);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) events =
-        device ? events_list(device->session, invocation->operands, notes, error) : NULL;
-    if (!events)
+    g_autoptr(GArray) events = events_list(device->session, invocation->operands, notes, error);
+    if (!events || !device_restore_settings(device, error))
         return STATUS_OK;
     /* The device needs nothing more from us, so `| head` may end us as it would any program. */
     signal(SIGPIPE, SIG_DFL);

@@ -1,3 +1,4 @@
+#include "host/cli/app_flags.h"
 #include "host/cli/farm.h"
 #include "host/cli/record_summary.h"
 #include "host/cli/run_flags.h"
@@ -7,6 +8,7 @@ typedef struct {
     const Invocation *invocation;
     RecordOptions options;
     FarmFlags farm;
+    AppOptions app;
     Gates gates;
     bool json;
     bool reader_stats;
@@ -29,6 +31,7 @@ static bool parse(Invocation *invocation, RecordJob *job, GError **error)
     SamplingFlags sampling = {0};
     const FlagTable target_table = target_flags(&target, &options->target);
     const FlagTable sampling_table = sampling_flags(&sampling, &options->sampling);
+    const FlagTable app_table = app_flags(&job->app);
     const FlagTable gate_table = gate_flags(&job->gates);
     const FlagTable farm_table = farm_flags(&job->farm);
     const Option own[] = {
@@ -47,9 +50,15 @@ static bool parse(Invocation *invocation, RecordJob *job, GError **error)
          "show what each reader does, every second"},
         {"json", 0, OPTION_FLAG, &job->json, NULL, "print the summary as one JSON line"},
         {0}};
-    const Option *tables[] = {target_table.options, sampling_table.options, own,
-                              gate_table.options,   farm_table.options,     NULL};
+    const Option *tables[] = {target_table.options,
+                              app_table.options,
+                              sampling_table.options,
+                              own,
+                              gate_table.options,
+                              farm_table.options,
+                              NULL};
     return cli_parse(invocation, tables, error) && gates_validate(&job->gates, error) &&
+           app_flags_apply(&job->app, invocation, &options->target, &target, error) &&
            target_flags_apply(&target, invocation, &options->target, error) &&
            sampling_flags_apply(&sampling, &options->target, &options->sampling, error) &&
            symdirs_check(options->paths.symdirs, error);
@@ -99,7 +108,9 @@ static bool record_once(void *context, Device *device, const char *path, json_t 
     RunUser user = run_user_on_terminal(job.invocation, &job.options.target);
     user.show_reader_stats = job.reader_stats ? reader_stats_print : NULL;
     g_auto(RecordResult) result = {0};
-    const bool whole = record_device(device, &job.options, &user, &result, error);
+    const bool whole = job.app.package
+                           ? record_app(device, &job.app, &job.options, &user, &result, error)
+                           : record_device(device, &job.options, &user, &result, error);
     if (result.run.output_ends_mid_line)
         putchar('\n');
     if (result.profile && runs)
@@ -127,6 +138,7 @@ const Verb verb_record = {
     .synopsis = "[options] [-- COMMAND ARGS...]",
     .examples = "  devprof --serial X record -- /data/local/tmp/app --flag\n"
                 "  devprof --ssh root@board record -a --duration 10\n"
+                "  devprof record --app com.example.app --launch --duration 5\n"
                 "  devprof record -p surfaceflinger --root --host-cmd ./scroll-test.sh\n"
                 "  devprof --local record --off-cpu -e cpu-clock,page-faults -- make\n"
                 "  devprof record --all --repeat 5 -o after/ -- /data/local/tmp/bench\n",

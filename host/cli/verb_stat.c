@@ -5,6 +5,7 @@
 #include "host/capture/counting.h"
 #include "host/cli/output.h"
 #include "host/cli/run_flags.h"
+#include "host/device/android.h"
 #include "host/report/json.h"
 
 static const Counter *counter_at(const Counts *counts, guint index)
@@ -157,6 +158,7 @@ static Status run(Invocation *invocation, GError **error)
     const RunUser user = run_user_on_terminal(invocation, &target);
     g_auto(Counts) counts = {0};
     g_autoptr(GError) failure = NULL;
+    android_allow_events(device);
     if (!governor || conditions_set_governor(device, governor, &failure))
         counting_run(device->session, events, &target, repeats, &user, &counts, &failure);
     print_counts(&counts, json, &output, failure ? NULL : &failure);

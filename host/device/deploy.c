@@ -23,7 +23,7 @@ static const char find_script[] =
     "for f in \"$d\"/devprof-agent-$1-*; do "
     "[ -z \"$agent\" ] && [ -O \"$f\" ] && [ -x \"$f\" ] && [ ! -L \"$f\" ] && agent=$f; done; "
     "else echo \"" UNFIT_TAG "$d\"; fi; done; "
-    "[ -z \"$agent\" ] || exec \"$agent\" serve";
+    "[ -z \"$agent\" ] || exec \"$agent\" $2";
 
 static void read_places(const char *preamble, GPtrArray *places, GString *tried)
 {
@@ -72,15 +72,16 @@ static GBytes *choose_image(Link *link, GError **error)
 }
 
 static Session *install_at(Link *link, const char *place, GBytes *image, const char *build,
-                           const Console *console, GError **error)
+                           bool inspects, const Console *console, GError **error)
 {
     g_autofree char *random = g_uuid_string_random();
     g_autofree char *path = g_strdup_printf("%s/devprof-upload-%.8s", place, random);
     g_autofree char *quoted = g_shell_quote(path);
     const Identity content =
         identity_from_content(g_bytes_get_data(image, NULL), g_bytes_get_size(image));
-    g_autofree char *install =
-        g_strdup_printf("exec %s install %s %s", quoted, identity_text(&content).text, build);
+    g_autofree char *install = inspects ? g_strdup_printf("exec %s serve inspect once", quoted)
+                                        : g_strdup_printf("exec %s install %s %s", quoted,
+                                                          identity_text(&content).text, build);
     Session *session = link_upload(link, path, image, error)
                            ? session_start(link, install, NULL, console, error)
                            : NULL;
@@ -101,7 +102,8 @@ static Session *install(Link *link, Deployment *deployment, const char *build, G
     for (guint i = 0; i < deployment->places->len; i++) {
         const char *place = deployment->places->pdata[i];
         g_autoptr(GError) cause = NULL;
-        Session *session = install_at(link, place, image, build, console, &cause);
+        Session *session =
+            install_at(link, place, image, build, deployment->inspects, console, &cause);
         if (session) {
             deployment->uploaded_bytes += g_bytes_get_size(image);
             return session;
@@ -123,7 +125,8 @@ Session *deploy_agent(Link *link, Deployment *deployment, const Console *console
 {
     g_autofree char *build = agents_build_name();
     /* The login shell may not be a POSIX one. */
-    g_autofree char *command = g_strdup_printf("exec sh -c '%s' sh %s", find_script, build);
+    g_autofree char *command = g_strdup_printf("exec sh -c '%s' sh %s '%s'", find_script, build,
+                                               deployment_mode(deployment));
     g_autoptr(GString) preamble = g_string_new(NULL);
     g_autoptr(GString) tried = g_string_new(NULL);
     g_autoptr(GError) cause = NULL;

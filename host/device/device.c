@@ -5,9 +5,16 @@
 static void tell_of_leftovers(const Device *device, const Session *session)
 {
     g_autofree char *restored = g_strchomp(g_strdup(session_info(session)->restored));
-    if (*restored)
+    if (*restored && !device->deployment.inspects)
         console_notice(device->console, "restored what an earlier run had left changed:\n%s",
                        restored);
+}
+
+static Session *start_as_root(const Device *device, const char *agent_path, bool is_android,
+                              GError **error)
+{
+    return root_start_agent(device->link, agent_path, deployment_mode(&device->deployment),
+                            is_android, device->console, error);
 }
 
 static Session *start_agent(Device *device, GError **error)
@@ -21,12 +28,16 @@ static Session *start_agent(Device *device, GError **error)
         return g_steal_pointer(&session);
 
     g_autofree char *agent_path = g_strdup(session_info(session)->agent_path);
+    const bool is_android = session_info(session)->android_api != 0;
+    /* Restarting adbd is a change too. */
+    if (device->deployment.inspects)
+        return start_as_root(device, agent_path, is_android, error);
     g_clear_pointer(&session, session_free);
     g_autoptr(GError) refusal = NULL;
     if (link_restart_as_root(device->link, &refusal))
         session = deploy_agent(device->link, &device->deployment, device->console, error);
     else if (error_status(refusal) == STATUS_REFUSED)
-        session = root_start_agent(device->link, agent_path, device->console, error);
+        session = start_as_root(device, agent_path, is_android, error);
     else
         g_propagate_error(error, g_steal_pointer(&refusal));
     if (session)
@@ -34,7 +45,8 @@ static Session *start_agent(Device *device, GError **error)
     return g_steal_pointer(&session);
 }
 
-Device *device_open(const LinkTarget *target, bool root, const Console *console, GError **error)
+static Device *device_new(const LinkTarget *target, bool root, bool inspects,
+                          const Console *console, GError **error)
 {
     Link *link = link_open(target, console, error);
     if (!link)
@@ -43,9 +55,21 @@ Device *device_open(const LinkTarget *target, bool root, const Console *console,
     device->link = link;
     device->console = console;
     device->wants_root = root;
+    device->deployment.inspects = inspects;
     device->deployment.places = g_ptr_array_new_with_free_func(g_free);
     device->session = start_agent(device, error);
     return device->session ? g_steal_pointer(&device) : NULL;
+}
+
+Device *device_open(const LinkTarget *target, bool root, const Console *console, GError **error)
+{
+    return device_new(target, root, false, console, error);
+}
+
+Device *device_open_to_inspect(const LinkTarget *target, bool root, const Console *console,
+                               GError **error)
+{
+    return device_new(target, root, true, console, error);
 }
 
 void device_free(Device *device)
@@ -62,8 +86,8 @@ Session *device_start_another_agent(Device *device, GError **error)
         deploy_agent(device->link, &device->deployment, device->console, error);
     if (!session || session_info(session)->numbers.uid == device_info(device)->numbers.uid)
         return g_steal_pointer(&session);
-    return root_start_agent(device->link, session_info(session)->agent_path, device->console,
-                            error);
+    return start_as_root(device, session_info(session)->agent_path,
+                         device_info(device)->android_api != 0, error);
 }
 
 bool device_revive(Device *device)

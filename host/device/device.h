@@ -14,6 +14,9 @@ typedef struct {
 } Device;
 
 Device *device_open(const LinkTarget *target, bool root, const Console *console, GError **error);
+/* Leaves the device exactly as it is: see Deployment. Root comes only from su or sudo. */
+Device *device_open_to_inspect(const LinkTarget *target, bool root, const Console *console,
+                               GError **error);
 void device_free(Device *device);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_free)
 

@@ -3,6 +3,7 @@
 
 #include "host/device/session.h"
 
-/* Fails with STATUS_REFUSED, saying what each way answered. */
-Session *root_start_agent(Link *link, const char *agent_path, const Console *console,
-                          GError **error);
+/* `mode` is the agent's arguments. Fails with
+ * STATUS_REFUSED, saying what each way answered. */
+Session *root_start_agent(Link *link, const char *agent_path, const char *mode, bool is_android,
+                          const Console *console, GError **error);

@@ -111,6 +111,7 @@ static bool read_hello(Session *session, GError **error)
         cpuset_parse(&info->online, "0");
     info->agent_path = cursor_string(&fields);
     info->restored = cursor_string(&fields);
+    info->android_api = cursor_u32(&fields);
     const uint32_t page = info->numbers.page_size;
     if (frame.type != WIRE_HELLO || fields.failed || info->numbers.version != WIRE_VERSION ||
         !page || (page & (page - 1)))

@@ -18,6 +18,7 @@ typedef struct {
     const char *agent_path;
     const char *restored; /* a line for each setting that a dead run had left changed */
     CpuSet online;
+    unsigned android_api; /* zero on other systems */
 } AgentInfo;
 
 /* Runs a shell line that ends by starting the agent. `preamble` gets what was printed before. */
