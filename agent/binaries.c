@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/packer.h"
 #include "agent/system.h"
 #include "proto/hash.h"
 #include "proto/intmap.h"
@@ -246,6 +247,7 @@ bool binaries_send(Binaries *binaries, const WirePull *pull, const char *path, O
     if (pull->identity.kind && !identity_equal(identity, &pull->identity))
         return FAILED(failure, CAUSE_OTHER, "%s has changed: it was %s and is now %s", path,
                       identity_text(&pull->identity).text, identity_text(identity).text);
-    return (uint64_t)status.st_size <= pull->held_size || outbox_send_file(outbox, fd) ||
+    return (uint64_t)status.st_size <= pull->held_size ||
+           (pull->may_deflate ? packer_send_file : outbox_send_file)(outbox, fd) ||
            FAILED(failure, CAUSE_OTHER, "cannot read %s", path);
 }

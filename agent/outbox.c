@@ -36,7 +36,6 @@ static void *write_queued(void *argument)
     Buffer writing = {0};
     for (;;) {
         pthread_mutex_lock(&outbox->lock);
-        pthread_cond_broadcast(&outbox->changed);
         while (!outbox->queued.size)
             pthread_cond_wait(&outbox->changed, &outbox->lock);
         const Buffer spare = {writing.data, 0, writing.capacity};
@@ -48,7 +47,10 @@ static void *write_queued(void *argument)
         for (size_t at = 0; at < writing.size; at += WRITE_CHUNK) {
             const size_t size = writing.size - at < WRITE_CHUNK ? writing.size - at : WRITE_CHUNK;
             write_out(outbox, writing.data + at, size);
+            pthread_mutex_lock(&outbox->lock);
             outbox->backlog -= size;
+            pthread_cond_broadcast(&outbox->changed);
+            pthread_mutex_unlock(&outbox->lock);
         }
         pthread_mutex_unlock(&outbox->write_lock);
     }

@@ -38,7 +38,8 @@ typedef struct {
 typedef struct {
     uint64_t held_size; /* of the host's copy. Only a larger file, with more symbols, is sent */
     Identity identity;  /* IDENTITY_NONE takes whatever is at the path */
-    uint8_t unused[2];
+    uint8_t may_deflate;
+    uint8_t unused;
 } WirePull;
 
 typedef struct {

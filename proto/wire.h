@@ -10,6 +10,7 @@
 enum {
     WIRE_VERSION = 1,
     WIRE_MAX_PAYLOAD = 4 << 20,
+    WIRE_MAX_INFLATED = 128 << 10,
     WIRE_PING_INTERVAL_MS = 500,
 };
 
@@ -45,8 +46,9 @@ typedef enum {
     WIRE_RECORDS, /* u32 stream, then that stream's next deflated records */
     WIRE_OUTPUT,  /* u32 1 or 2, then the workload's stdout or stderr */
     WIRE_INPUT_WANTED,
-    WIRE_READER_STATS, /* WireReaderStats... */
-    WIRE_WAITING,      /* for the target, which the host may now launch */
+    WIRE_READER_STATS,  /* WireReaderStats... */
+    WIRE_WAITING,       /* for the target, which the host may now launch */
+    WIRE_DEFLATED_DATA, /* stands for one WIRE_DATA, as a zlib stream of its own */
 } WireType;
 
 typedef struct {

@@ -48,7 +48,8 @@ static bool receive_binary(Transfer *transfer, const Identity *identity, uint64_
                            GError **error)
 {
     AUTO_BUFFER request = {0};
-    buffer_put(&request, &(WirePull){held_size, *identity, {0}}, sizeof(WirePull));
+    const bool may_deflate = link_kind(transfer->puller->device->link) == LINK_SSH;
+    buffer_put(&request, &(WirePull){held_size, *identity, may_deflate, 0}, sizeof(WirePull));
     buffer_string(&request, transfer->device_path);
     return receive(transfer, WIRE_PULL_BINARY, &request, error);
 }

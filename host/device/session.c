@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "host/link/io.h"
 
@@ -23,6 +24,7 @@ struct Session {
     int64_t silent_at;
     WireError last_failure;
     Buffer hello;
+    Buffer inflated;
     AgentInfo info;
     GMutex lock; /* for writes, and `closing` */
     GCond wake;
@@ -177,6 +179,7 @@ void session_free(Session *session)
     g_cond_clear(&session->wake);
     buffer_clear(&session->reader.bytes);
     buffer_clear(&session->hello);
+    buffer_clear(&session->inflated);
     g_free(session->device_name);
     g_free(session);
 }
@@ -227,6 +230,16 @@ static void take_failure(Session *session, Cursor payload, GError **error)
     error_set(error, status, "%s", cursor_string(&payload));
 }
 
+static bool inflate_data(Session *session, WireFrame *frame)
+{
+    uLongf size = WIRE_MAX_INFLATED;
+    uint8_t *plain = buffer_reserve(&session->inflated, size);
+    if (uncompress(plain, &size, frame->payload.at, cursor_left(&frame->payload)) != Z_OK)
+        return false;
+    *frame = (WireFrame){WIRE_DATA, cursor_over(plain, size)};
+    return true;
+}
+
 static Received next_frame(Session *session, WireFrame *frame, GError **error)
 {
     WireResult result;
@@ -235,6 +248,8 @@ static Received next_frame(Session *session, WireFrame *frame, GError **error)
             take_failure(session, frame->payload, error);
             return RECEIVED_ERROR;
         }
+        if (frame->type == WIRE_DEFLATED_DATA && !inflate_data(session, frame))
+            break;
         if (frame->type == WIRE_NOTICE)
             console_notice(session->console, "%s", cursor_string(&frame->payload));
         else if (frame->type != WIRE_PONG)

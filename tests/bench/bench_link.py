@@ -1,52 +1,81 @@
-"""Reading a large file through a link, against the link's usual client."""
+"""pull-symbols on 100 MB of real binaries, against copying them with the link's usual client."""
 import shlex
 import time
 
 from bench.harness import SECONDS, TIMEOUT_SECONDS
+from support import perfdata
 from support.board import Board
-from support.links import DRIVER
+from support.paths import DEVPROF
 from support.phones import Phones
+from support.process import run
 
-BLOCK_BYTES, BLOCKS = 1_000_000, 100
-LARGE = "/tmp/large"
+# A pull does not mind which CPU they are for.
+COMPILERS = ["cc1", "cc1plus", "lto1"]
+MAPPING_BYTES = 1 << 28
 
 
-def make_large_file(device):
-    device.sh(f"head -c {BLOCK_BYTES} /dev/urandom >{LARGE}.block; "
-              f"for i in $(seq {BLOCKS}); do cat {LARGE}.block; done >{LARGE}")
+def install_binaries(device, recording):
+    """Writes a recording with a sample in each, and returns their paths on the device."""
+    paths = [device.push(run(["g++", f"-print-prog-name={name}"]).stdout.strip())
+             for name in COMPILERS]
+    records = []
+    for pid, path in enumerate(paths, 1):
+        records += [perfdata.mmap(pid, MAPPING_BYTES, MAPPING_BYTES, path),
+                    perfdata.sample(pid, 1, MAPPING_BYTES + (1 << 23))]
+    recording.write_bytes(perfdata.recording(records))
+    return " ".join(paths)
+
+
+def copier(shell, line, folder, prepare="true"):
+    """A contender whose line fills `folder`. `shell` runs a line on the host, and gives stdout."""
+    def contender():
+        shell(f"{prepare} && mkdir -p {folder}")
+        started = time.perf_counter()
+        shell(line)
+        seconds = time.perf_counter() - started
+        sizes = shell(f"stat -c %s {folder}/* && rm -r {folder}")
+        return {SECONDS: seconds, "work": sum(map(int, sizes.split()))}
+    return contender
+
+
+def pull_symbols(shell, flags, recording, cache):
+    """Pulls kallsyms once, so that the rounds move only binaries. Gives a line and its folder."""
+    line = shlex.join(["env", f"DEVPROF_CACHE={cache}", str(DEVPROF), *flags, "pull-symbols"])
+    shell(f"cd / && {line}")
+    return f"{line} -i {shlex.quote(str(recording))}", f"{cache}/store/binaries"
 
 
 def bench_usb(bench):
-    """100 MB over the lab's USB link"""
+    """pulling 100 MB of binaries over the lab's USB link"""
     with Phones(1) as phones:
-        make_large_file(phones[0])
+        def shell(line):
+            return phones.sh(f"exec </dev/null; {line}", timeout=TIMEOUT_SECONDS)
 
-        def in_guest(line, server):
-            def contender():
-                phones.sh("adb wait-for-device" if server else "phone reset")
-                started = time.perf_counter()
-                size = phones.sh(f"{line} </dev/null && stat -c %s /tmp/copy && rm /tmp/copy",
-                                 timeout=TIMEOUT_SECONDS)
-                return {SECONDS: time.perf_counter() - started, "work": int(size)}
-            return contender
-
-        ours = f"{shlex.quote(str(DRIVER))} run 'cat {LARGE}' >/tmp/copy"
-        # Compression would only slow adb down on these bytes.
-        bench.compare({"devprof": in_guest(ours, server=False),
-                       "adb pull": in_guest(f"adb pull -Z {LARGE} /tmp/copy >&2", server=True),
-                       "via server": in_guest(ours, server=True)},
-                      {"adb pull": 1}, work="bytes")
+        recording = bench.folder / "compilers.data"
+        paths = install_binaries(phones[0], recording)
+        ours = pull_symbols(shell, [], recording, "/tmp/cache")
+        server = "adb wait-for-device"
+        # adb compresses unless told not to, and either may be the faster.
+        bench.compare(
+            {"devprof": copier(shell, *ours, "phone reset"),
+             "adb pull": copier(shell, f"adb pull {paths} /tmp/copy", "/tmp/copy", server),
+             "adb pull -Z": copier(shell, f"adb pull -Z {paths} /tmp/copy", "/tmp/copy", server),
+             "via server": copier(shell, *ours, server)},
+            {"adb pull": 1, "adb pull -Z": 1}, work="bytes")
 
 
 def bench_ssh(bench):
-    """100 MB from the arm64 board"""
-    def size(output):
-        return output.stat().st_size
+    """pulling 100 MB of binaries from the arm64 board"""
+    def shell(line):
+        return bench.devprof("-c", line, program="sh", timeout=TIMEOUT_SECONDS).stdout
 
     with Board("arm64") as board:
-        make_large_file(board)
+        recording = bench.folder / "compilers.data"
+        paths = install_binaries(board, recording)
         options = [f"-o{option}" for option in board.endpoint.options]
-        ssh = ["ssh", "-F", "none", *options, "-p", board.endpoint.port, "root@127.0.0.1"]
-        bench.compare({"devprof": bench.timed([DRIVER, *board.flags, "run", f"cat {LARGE}"], size),
-                       "ssh cat": bench.timed([*ssh, f"cat {LARGE}"], size)},
+        cat = shlex.join(["ssh", "-F", "none", *options, "-p", str(board.endpoint.port),
+                          "root@127.0.0.1", f"cat {paths}"])
+        ours = pull_symbols(shell, board.flags, recording, bench.devprof.cache)
+        bench.compare({"devprof": copier(shell, *ours),
+                       "ssh cat": copier(shell, f"{cat} >copy/all", "copy")},
                       {"ssh cat": 1}, work="bytes")
