@@ -7,6 +7,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "agent/collector.h"
 #include "agent/guardian.h"
 #include "agent/inbox.h"
 #include "agent/install.h"
@@ -121,6 +122,9 @@ int main(int argc, char **argv)
         return serve(argv[0], argv + 2);
     if (argc == 2 && strcmp(argv[1], "uid") == 0)
         return printf("uid=%u.\n", (unsigned)geteuid()) < 0;
+    if (argc >= 3 && strcmp(argv[1], "collect") == 0)
+        return collector_main(argv[2], argv[3] && strcmp(argv[3], "boot") == 0,
+                              find_pointer_mask());
     Path path;
     if (argc == 4 && strcmp(argv[1], "install") == 0)
         return install_self(argv[0], argv[2], argv[3], &path) ? serve(path.text, argv + argc)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/app.h"
+#include "agent/collect_requests.h"
 #include "agent/events.h"
 #include "agent/inbox.h"
 #include "agent/install.h"
@@ -177,6 +178,8 @@ static bool handle(Request *request, WireType type)
         return take_lease(request);
     case WIRE_UNINSTALL:
         return uninstall(request);
+    case WIRE_COLLECT:
+        return collect_answer(request->agent, request->in, &request->reply, &request->failure);
     case WIRE_RECORD:
         return record(request);
     default:

@@ -34,6 +34,7 @@ typedef enum {
     WIRE_LEASE,            /* u32 job; done: i32 zero, or else who has it (agent/lease.h) */
     WIRE_PROBE_CORESIGHT,  /* done: a CoresightProbe, as far as its last unit */
     WIRE_PEEK_FILE,        /* path; done: u8 whether it may be written, then its start as a text */
+    WIRE_COLLECT,          /* see CollectAction */
 
     /* Agent to host. */
     WIRE_HELLO = 64, /* WireHello, its strings, then every byte value once */
@@ -49,6 +50,9 @@ typedef enum {
     WIRE_READER_STATS,  /* WireReaderStats... */
     WIRE_WAITING,       /* for the target, which the host may now launch */
     WIRE_DEFLATED_DATA, /* stands for one WIRE_DATA, as a zlib stream of its own */
+
+    /* Only in a collector's files. */
+    WIRE_ORIGIN = 128, /* see WireOrigin */
 } WireType;
 
 typedef struct {

@@ -11,16 +11,21 @@ enum {
     WHOLE_FILE = INT32_MAX,
 };
 
-CoresightProbe *coresight_ask(Session *session, GError **error)
+CoresightProbe *coresight_from_wire(Cursor reply)
 {
-    Cursor reply;
-    if (!session_request(session, WIRE_PROBE_CORESIGHT, NULL, NULL, &reply, error))
-        return NULL;
     CoresightProbe *probe = g_new0(CoresightProbe, 1);
     cursor_read(&reply, probe, MIN(cursor_left(&reply), sizeof *probe));
     probe->reason[sizeof probe->reason - 1] = '\0';
     probe->unit_count = MIN(probe->unit_count, MAX_UNITS);
     return probe;
+}
+
+CoresightProbe *coresight_ask(Session *session, GError **error)
+{
+    Cursor reply;
+    return session_request(session, WIRE_PROBE_CORESIGHT, NULL, NULL, &reply, error)
+               ? coresight_from_wire(reply)
+               : NULL;
 }
 
 char *coresight_describe(const CoresightProbe *probe)

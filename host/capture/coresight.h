@@ -4,6 +4,9 @@
 #include "host/capture/sampling.h"
 #include "proto/coresight.h"
 
+/* For g_free. */
+CoresightProbe *coresight_from_wire(Cursor reply);
+
 /* Asks the device. For g_free; NULL if the agent is lost. */
 CoresightProbe *coresight_ask(Session *session, GError **error);
 

@@ -42,7 +42,7 @@ static bool copy_from_cache(const Symfs *symfs, const char *id)
     return layout != NULL;
 }
 
-static char *find_layout(const Symfs *symfs, const char *id)
+char *kernel_find_layout(const Symfs *symfs, const char *id)
 {
     char *layout = read_layout(symfs->store, id);
     return layout || !copy_from_cache(symfs, id) ? layout : read_layout(symfs->store, id);
@@ -50,7 +50,7 @@ static char *find_layout(const Symfs *symfs, const char *id)
 
 bool kernel_show(const Symfs *symfs, const char *id)
 {
-    g_autofree char *layout = find_layout(symfs, id);
+    g_autofree char *layout = kernel_find_layout(symfs, id);
     for (size_t i = 0; layout && i < G_N_ELEMENTS(kernel_files) - 1; i++) {
         g_autofree char *stored = symfs_kernel_path(symfs->store, id, kernel_files[i]);
         symfs_show_latest(symfs, stored, kernel_files[i]);
@@ -90,6 +90,23 @@ static void explain_hidden(Device *device, const GError *refusal, GError **error
                     "without CAP_SYSLOG; lower that setting by hand");
 }
 
+bool kernel_store(const Symfs *symfs, Buffer *kallsyms, Cursor reply, KernelCapture *capture,
+                  GError **error)
+{
+    g_free(capture->id);
+    capture->id = g_strdup(cursor_string(&reply));
+    const char *modules = cursor_string(&reply);
+    capture->layout = g_strdup(cursor_string(&reply));
+    const char *const contents[] = {buffer_text(kallsyms), modules, capture->layout};
+    for (size_t i = 0; i < G_N_ELEMENTS(kernel_files); i++) {
+        g_autofree char *path = symfs_kernel_path(symfs->store, capture->id, kernel_files[i]);
+        if (!symfs_store_bytes(path, contents[i], strlen(contents[i]), error))
+            return false;
+        capture->pulled_bytes += strlen(contents[i]);
+    }
+    return true;
+}
+
 static bool transfer(Device *device, const Symfs *symfs, KernelCapture *capture, GError **error)
 {
     AUTO_BUFFER kallsyms = {0};
@@ -106,18 +123,7 @@ static bool transfer(Device *device, const Symfs *symfs, KernelCapture *capture,
             g_propagate_error(error, g_steal_pointer(&refusal));
         return false;
     }
-    g_free(capture->id);
-    capture->id = g_strdup(cursor_string(&reply));
-    const char *modules = cursor_string(&reply);
-    capture->layout = g_strdup(cursor_string(&reply));
-    const char *const contents[] = {buffer_text(&kallsyms), modules, capture->layout};
-    for (size_t i = 0; i < G_N_ELEMENTS(kernel_files); i++) {
-        g_autofree char *path = symfs_kernel_path(symfs->store, capture->id, kernel_files[i]);
-        if (!symfs_store_bytes(path, contents[i], strlen(contents[i]), error))
-            return false;
-        capture->pulled_bytes += strlen(contents[i]);
-    }
-    return true;
+    return kernel_store(symfs, &kallsyms, reply, capture, error);
 }
 
 /* Containers share a kernel, and their jobs may all ask at once. */
@@ -136,7 +142,7 @@ bool kernel_capture(Device *device, const Symfs *symfs, KernelCapture *capture, 
     if (!session_request(device->session, WIRE_KERNEL_ID, NULL, NULL, &reply, error))
         return false;
     capture->id = g_strdup(cursor_string(&reply));
-    capture->layout = find_layout(symfs, capture->id);
+    capture->layout = kernel_find_layout(symfs, capture->id);
     if (!capture->layout && !transfer_once(device, symfs, capture, error)) {
         kernel_capture_clear(capture);
         return false;

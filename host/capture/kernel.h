@@ -17,6 +17,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KernelCapture, kernel_capture_clear)
  * STATUS_REFUSED, the cause and the remedy, if the device hides its addresses. */
 bool kernel_capture(Device *device, const Symfs *symfs, KernelCapture *capture, GError **error);
 
+/* For g_free. NULL if neither the symfs nor the cache has this kernel. */
+char *kernel_find_layout(const Symfs *symfs, const char *id);
+
+/* Stores the answer to WIRE_READ_KERNEL. */
+bool kernel_store(const Symfs *symfs, Buffer *kallsyms, Cursor reply, KernelCapture *capture,
+                  GError **error);
+
 /* Shows an earlier capture in the view. False if neither the symfs nor the cache has it. */
 bool kernel_show(const Symfs *symfs, const char *id);
 

@@ -34,9 +34,14 @@ static void add_facts(Notes *notes, GPtrArray *facts)
     notes->facts[count + facts->len] = NULL;
 }
 
+static const AgentInfo *recorded_info(const RecordingFile *file)
+{
+    return file->past ? file->past->info : device_info(file->device);
+}
+
 static Notes *first_notes(const RecordingFile *file, const RecordingSetup *setup)
 {
-    const AgentInfo *info = device_info(file->device);
+    const AgentInfo *info = recorded_info(file);
     const guint count = file->plan->events->len;
     Notes *notes = g_new(Notes, 1);
     *notes = (Notes){.recording_id = g_uuid_string_random(),
@@ -54,9 +59,14 @@ static Notes *first_notes(const RecordingFile *file, const RecordingSetup *setup
             notes->off_cpu_event = (int)i;
     }
     g_autoptr(GPtrArray) facts = g_ptr_array_new();
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_ptr_array_add(facts, g_date_time_format(now, "Recorded: %F %T UTC"));
-    conditions_describe(file->device->session, "start", facts);
+    g_autoptr(GDateTime) time = file->past ? g_date_time_new_from_unix_utc(file->past->unix_seconds)
+                                           : g_date_time_new_now_utc();
+    if (time)
+        g_ptr_array_add(facts, g_date_time_format(time, "Recorded: %F %T UTC"));
+    if (file->past)
+        g_ptr_array_add(facts, g_strconcat("Collected as: ", file->past->tag, NULL));
+    else
+        conditions_describe(file->device->session, "start", facts);
     add_facts(notes, facts);
     return notes;
 }
@@ -64,7 +74,7 @@ static Notes *first_notes(const RecordingFile *file, const RecordingSetup *setup
 static void put_features(const RecordingFile *file, char **command_line)
 {
     PerfWriter *writer = file->writer;
-    const AgentInfo *info = device_info(file->device);
+    const AgentInfo *info = recorded_info(file);
     perf_writer_put_string(perf_writer_feature(writer, FEATURE_HOSTNAME), info->hostname);
     perf_writer_put_string(perf_writer_feature(writer, FEATURE_OSRELEASE), info->release);
     perf_writer_put_string(perf_writer_feature(writer, FEATURE_ARCH), info->machine);
@@ -114,6 +124,7 @@ RecordingFile *recording_file_new(const RecordingSetup *setup, GError **error)
 {
     g_autoptr(RecordingFile) file = g_new0(RecordingFile, 1);
     file->device = setup->device;
+    file->past = setup->past;
     file->plan = setup->plan;
     file->notes = first_notes(file, setup);
     g_autofree WireAttr *attrs = file_attrs(file, UINT32_MAX);
@@ -177,7 +188,8 @@ bool recording_file_finish(RecordingFile *file, const RunResult *result, bool pa
         notes->shortened_stacks = result->outcome.shortened_stacks;
         notes->lost_process_records = result->outcome.lost_process_records;
         g_autoptr(GPtrArray) facts = g_ptr_array_new();
-        conditions_describe(file->device->session, "end", facts);
+        if (!file->past)
+            conditions_describe(file->device->session, "end", facts);
         describe_running_times(file, result, facts);
         add_facts(notes, facts);
     }

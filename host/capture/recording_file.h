@@ -5,10 +5,18 @@
 #include "host/capture/kernel.h"
 #include "host/capture/run.h"
 
-/* The device and the plan must outlive the file. */
+/* A run that a collector made earlier, of which the device as it is now says nothing. */
+typedef struct {
+    const AgentInfo *info;
+    int64_t unix_seconds;
+    const char *tag;
+} RecordingPast;
+
+/* The device, the past and the plan must outlive the file. */
 typedef struct {
     const char *path;
     Device *device;
+    const RecordingPast *past; /* NULL for a run under way */
     const RunPlan *plan;
     const KernelCapture *kernel; /* without an id if there are no kernel symbols */
     const char *kernel_problem;
@@ -18,6 +26,7 @@ typedef struct {
 
 typedef struct {
     Device *device;
+    const RecordingPast *past; /* NULL for a run under way */
     const RunPlan *plan;
     Notes *notes;
     PerfWriter *writer;

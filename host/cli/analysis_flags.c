@@ -1,5 +1,6 @@
 #include "host/cli/analysis_flags.h"
 
+#include "host/fleet/folder.h"
 #include "host/report/report.h"
 
 FlagTable input_flags(const char **path)
@@ -7,7 +8,7 @@ FlagTable input_flags(const char **path)
     *path = DEFAULT_RECORDING;
     return (FlagTable){{
         {"input", 'i', OPTION_STRING, path, "FILE",
-         "the recording; - is standard input (default: " DEFAULT_RECORDING ")"},
+         "a recording, a folder of them, or - (default: " DEFAULT_RECORDING ")"},
     }};
 }
 
@@ -66,9 +67,16 @@ Profile *sample_flags_analyze(SampleFlags *flags, const char *path, const Symbol
     flags->analysis.detail = detail;
     flags->analysis.detail.thread_names_only &= !flags->filter.pids && !flags->filter.tids;
     flags->analysis.detail.inlines |= flags->inlines;
-    g_autoptr(Profile) profile = analyze(path, paths, &flags->analysis, error);
-    return profile && profile_filter(profile, &flags->filter, error) ? g_steal_pointer(&profile)
-                                                                     : NULL;
+    g_autoptr(GPtrArray) recordings = folder_list_runs(path, error);
+    if (!recordings)
+        return NULL;
+    g_autoptr(Profile) profile = profile_new(flags->analysis.detail);
+    for (guint i = 0; i < recordings->len; i++) {
+        g_autoptr(Analysis) analysis = analysis_open(recordings->pdata[i], paths, error);
+        if (!analysis || !analysis_add_to(analysis, &flags->analysis, profile, error))
+            return NULL;
+    }
+    return profile_filter(profile, &flags->filter, error) ? g_steal_pointer(&profile) : NULL;
 }
 
 FlagTable gate_flags(Gates *gates)

@@ -31,7 +31,7 @@ FlagTable sample_flags(SampleFlags *flags);
 void sample_flags_clear(SampleFlags *flags);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SampleFlags, sample_flags_clear)
 
-/* Analyzes and filters. */
+/* Analyzes and filters. A folder of recordings gives one merged profile. */
 Profile *sample_flags_analyze(SampleFlags *flags, const char *path, const SymbolPaths *paths,
                               ProfileDetail detail, GError **error);
 

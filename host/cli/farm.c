@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "host/capture/waiting.h"
 #include "host/cli/device_list.h"
-#include "host/device/lease.h"
 #include "host/fleet/fleet.h"
 #include "host/fleet/folder.h"
 #include "host/perfdata/writer.h"
@@ -33,6 +33,8 @@ FlagTable farm_flags(FarmFlags *flags)
         {"jobs", 0, OPTION_COUNT, &flags->jobs, "N", "that many devices at once (default: 64)"},
         {"timeout", 0, OPTION_NUMBER, &flags->timeout_seconds, "SEC",
          "each device's deadline (default: --duration + 1800, a run)"},
+        {"wait-for-device", 0, OPTION_FLAG, &flags->wait_for_device, NULL,
+         "wait until the device can be reached, as after a reboot"},
         {"lease", 0, OPTION_STRING, &flags->lease, "POLICY",
          "if another job has the device: wait (a farm's default), fail or off"},
     }};
@@ -56,13 +58,18 @@ static bool parse_lease(const char *text, Lease *lease, GError **error)
     return FAIL(error, STATUS_USAGE, "--lease takes wait, fail or off, not '%s'", text);
 }
 
+static Device *open_device(const Farm *farm, const LinkTarget *target, bool root, GError **error)
+{
+    return (farm->flags->wait_for_device ? waiting_open_device : lease_open_device)(
+        &farm->lease, target, root, farm->invocation->console, error);
+}
+
 static Device *open_sole_device(const Farm *farm, GError **error)
 {
     const Invocation *invocation = farm->invocation;
     LinkTarget target;
     return cli_link_target(invocation, &target, error)
-               ? lease_open_device(&farm->lease, &target, invocation->device.root,
-                                   invocation->console, error)
+               ? open_device(farm, &target, invocation->device.root, error)
                : NULL;
 }
 
@@ -109,8 +116,7 @@ static bool record_member(void *context, const Member *member, const char *folde
                           GError **error)
 {
     const Farm *farm = context;
-    g_autoptr(Device) device = lease_open_device(&farm->lease, &member->target, member->root,
-                                                 farm->invocation->console, error);
+    g_autoptr(Device) device = open_device(farm, &member->target, member->root, error);
     return device && record_runs(farm, device, folder, runs, error);
 }
 

@@ -9,6 +9,7 @@
 
 typedef struct {
     bool all;
+    bool wait_for_device;
     char **files;
     uint64_t jobs;
     uint64_t repeats;

@@ -29,8 +29,7 @@ void target_flags_clear(TargetFlags *flags)
     g_strfreev(flags->threads);
 }
 
-/* NULL for NULL. */
-static char **split_items(char **uses)
+char **target_split_items(char **uses)
 {
     if (!uses)
         return NULL;
@@ -60,8 +59,8 @@ bool target_flags_apply(const TargetFlags *flags, const Invocation *invocation, 
                         GError **error)
 {
     target->command = invocation->operands[0] ? invocation->operands : NULL;
-    target->processes = split_items(flags->processes);
-    target->threads = split_items(flags->threads);
+    target->processes = target_split_items(flags->processes);
+    target->threads = target_split_items(flags->threads);
     if ((target->processes && !*target->processes) || (target->threads && !*target->threads))
         return FAIL(error, STATUS_USAGE, "-p and -t need at least one id");
     const bool attaches = target->processes || target->threads;

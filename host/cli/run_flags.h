@@ -16,6 +16,9 @@ FlagTable target_flags(TargetFlags *flags, RunTarget *target);
 void target_flags_clear(TargetFlags *flags);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TargetFlags, target_flags_clear)
 
+/* The items of all uses of a flag such as -p, for g_strfreev. NULL for NULL. */
+char **target_split_items(char **uses);
+
 /* Completes `target` after parsing, with the operands as its command. */
 bool target_flags_apply(const TargetFlags *flags, const Invocation *invocation, RunTarget *target,
                         GError **error);

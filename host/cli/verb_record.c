@@ -1,3 +1,4 @@
+#include "host/capture/waiting.h"
 #include "host/cli/app_flags.h"
 #include "host/cli/farm.h"
 #include "host/cli/record_summary.h"
@@ -11,6 +12,7 @@ typedef struct {
     AppOptions app;
     Gates gates;
     bool json;
+    bool wait_ready;
     bool reader_stats;
 } RecordJob;
 
@@ -48,6 +50,8 @@ static bool parse(Invocation *invocation, RecordJob *job, GError **error)
          "also search DIR for symbols, by build id"},
         {"thread-stats", 0, OPTION_FLAG, &job->reader_stats, NULL,
          "show what each reader does, every second"},
+        {"wait-ready", 0, OPTION_FLAG, &job->wait_ready, NULL,
+         "for cs_etm: wait until the trace devices have appeared"},
         {"json", 0, OPTION_FLAG, &job->json, NULL, "print the summary as one JSON line"},
         {0}};
     const Option *tables[] = {target_table.options,
@@ -105,6 +109,8 @@ static bool record_once(void *context, Device *device, const char *path, json_t 
 {
     RecordJob job = *(const RecordJob *)context;
     job.options.output = path;
+    if (job.wait_ready && !waiting_until_ready(device, &job.options.sampling, error))
+        return false;
     RunUser user = run_user_on_terminal(job.invocation, &job.options.target);
     user.show_reader_stats = job.reader_stats ? reader_stats_print : NULL;
     g_auto(RecordResult) result = {0};

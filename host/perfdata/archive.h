@@ -29,6 +29,9 @@ typedef struct ArchiveWriter ArchiveWriter;
 
 /* `path` stays as it was until archive_writer_finish. */
 ArchiveWriter *archive_writer_new(const char *path, GError **error);
+
+/* The same without the manifest, for a zip file of another kind. */
+ArchiveWriter *archive_writer_open(const char *path, GError **error);
 bool archive_writer_add(ArchiveWriter *writer, const char *member, GBytes *content, GError **error);
 bool archive_writer_finish(ArchiveWriter *writer, GError **error);
 void archive_writer_free(ArchiveWriter *writer);

@@ -26,7 +26,7 @@ static bool fail_to_write(const ArchiveWriter *writer, GError **error)
                 writer->path, g_strerror(errno));
 }
 
-ArchiveWriter *archive_writer_new(const char *path, GError **error)
+ArchiveWriter *archive_writer_open(const char *path, GError **error)
 {
     g_autoptr(ArchiveWriter) writer = g_new0(ArchiveWriter, 1);
     writer->path = g_strdup(path);
@@ -40,6 +40,14 @@ ArchiveWriter *archive_writer_new(const char *path, GError **error)
         fail_to_write(writer, error);
         return NULL;
     }
+    return g_steal_pointer(&writer);
+}
+
+ArchiveWriter *archive_writer_new(const char *path, GError **error)
+{
+    g_autoptr(ArchiveWriter) writer = archive_writer_open(path, error);
+    if (!writer)
+        return NULL;
     static const char format[] = "{\"format\": %d, \"made_by\": \"devprof " DEVPROF_VERSION "\"}\n";
     char *text = g_strdup_printf(format, ARCHIVE_FORMAT_VERSION);
     g_autoptr(GBytes) manifest = g_bytes_new_take(text, strlen(text));

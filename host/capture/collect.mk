@@ -1,0 +1,1 @@
+$(BUILD)/host/capture/collect.o: $(wildcard host/packaging/init/*)
