@@ -5,7 +5,9 @@ JOBS ?= $(shell nproc)
 PARALLEL := --no-print-directory -j$(JOBS)
 PACKAGE_LISTS := host/packaging/build-packages.txt $(wildcard tests/packages/*.txt)
 TEST_ENVIRONMENT = DEVPROF_BUILD=$(BUILD) DEVPROF_DOWNLOADS=$(DOWNLOADS) PYTHONDONTWRITEBYTECODE=1
-PYTEST = $(TEST_ENVIRONMENT) $(PYTHON) -m pytest -c tests/pytest.ini $(if $(ONLY),-k '$(ONLY)')
+# A file's tests stay together, since they share fixtures.
+PYTEST = $(TEST_ENVIRONMENT) $(PYTHON) -m pytest -c tests/pytest.ini \
+	$(if $(ONLY),-k '$(ONLY)',-n $(JOBS) --dist loadfile)
 SANITIZED := BUILD=build/asan \
 	CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 

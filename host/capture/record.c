@@ -193,9 +193,13 @@ static bool pull_and_analyze(Recorder *recorder, GError **error)
 {
     const RecordOptions *options = recorder->options;
     RecordResult *result = recorder->result;
-    result->profile = analyze(options->output, &options->paths, &(AnalysisOptions){0}, error);
-    if (!result->profile || options->no_pull)
-        return result->profile != NULL;
+    g_autoptr(Analysis) analysis = analysis_open(options->output, &options->paths, error);
+    g_autoptr(Profile) profile = profile_new((ProfileDetail){0});
+    if (!analysis || !analysis_add_to(analysis, &(AnalysisOptions){0}, profile, error))
+        return false;
+    result->profile = g_steal_pointer(&profile);
+    if (options->no_pull)
+        return true;
     const bool reachable = device_revive(recorder->device);
     g_auto(Puller) puller =
         puller_make(recorder->device, recorder->symfs, recorder->file->notes->recording_id);
@@ -203,8 +207,10 @@ static bool pull_and_analyze(Recorder *recorder, GError **error)
     puller.skips_jit_files =
         strcmp(recorder->file->notes->boot_id, device_info(recorder->device)->boot_id) != 0;
     g_autoptr(GError) cause = NULL;
-    const bool pulled = reachable && puller_complete(&puller, options->output, &options->paths,
-                                                     &result->profile, &cause);
+    const bool pulled =
+        reachable &&
+        puller_complete(&puller, options->output, &options->paths, &result->profile, &cause) &&
+        puller_pull_startup_code(&puller, analysis, &cause);
     result->pulled_files = puller.files;
     result->pulled_bytes += puller.bytes;
     return pulled ||

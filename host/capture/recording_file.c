@@ -106,6 +106,7 @@ bool recording_capture_kernel(Device *device, const Symfs *symfs, const RunPlan 
 {
     if (!samples_kernel(plan)) {
         *problem = g_strdup("only user space was sampled; record with --root, and without :u");
+        kernel_show_nothing(symfs);
         return true;
     }
     g_autoptr(GError) cause = NULL;

@@ -31,12 +31,8 @@ def check_split(devprof, flags, program):
 
 
 def check_nothing_is_pulled_twice(devprof, flags, program):
-    """Expects 0 bytes, unless a sample happens to hit a file that none hit before (the loader)."""
-    def held():
-        return {path.read_bytes() for path in devprof.cache.rglob("*") if path.is_file()}
-    before = held()
-    pulled_bytes = devprof.record(*flags, "--", program, "0.2")["pulled_bytes"]
-    assert pulled_bytes <= sum(map(len, held() - before))
+    summary = devprof.record(*flags, "--", program, "0.2")
+    assert (summary["pulled_bytes"], summary["uploaded_bytes"]) == (0, 0)
 
 
 def assert_called_from_main(devprof):
@@ -52,15 +48,11 @@ def assert_perf_agrees(devprof, symfs):
     """Both versions of stock perf count what we count, for each function that we name."""
     report = devprof.report("--symfs", symfs, "--no-inline", *FLAT)
     ours = samples_by(report, "symbol")
-    # perf does not look for the vdso in a symfs.
-    ours_outside_vdso = ours - Counter({symbol: samples for (dso, symbol), samples
-                                        in samples_by(report, "dso", "symbol").items()
-                                        if dso == "[vdso]"})
     for version in VERSIONS:
         theirs = Perf(devprof, version).samples_by_symbol(
             "--symfs", symfs, "--kallsyms", symfs / "kallsyms", "--no-inline")
         assert theirs.total() == ours.total(), version
-        assert _named(theirs) in (_named(ours_outside_vdso), _named(ours)), version
+        assert _named(theirs) == _named(ours), version
 
 
 def _named(counts):
