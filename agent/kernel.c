@@ -94,6 +94,26 @@ static bool read_kallsyms(Buffer *kallsyms, Failure *failure)
            FAILED(failure, CAUSE_HIDDEN_KERNEL, "/proc/kallsyms hides its addresses");
 }
 
+/* ARM kernels put a module's call stubs after its last function, with no symbol to end that. */
+static void add_module_stubs(Buffer *kallsyms)
+{
+    static const char *const sections[] = {".plt", ".text.ftrace_trampoline"};
+    AUTO_BUFFER modules = {0};
+    AUTO_BUFFER line = {0};
+    file_read("/proc/modules", &modules);
+    const char *fields[MODULE_FIELDS];
+    for (char *text = buffer_text(&modules); next_module(&text, fields);) {
+        const char *name = fields[MODULE_NAME];
+        for (size_t i = 0; i < sizeof sections / sizeof *sections; i++) {
+            const char *address = file_read_line(
+                path_format("/sys/module/%s/sections/%s", name, sections[i]).text, &line);
+            if (address && strtoull(address, NULL, 16))
+                buffer_printf(kallsyms, "%s t %s\t[%s]\n", address + strlen("0x"), sections[i],
+                              name);
+        }
+    }
+}
+
 static bool snapshot_take(Snapshot *snapshot, Failure *failure)
 {
     enum {
@@ -104,6 +124,7 @@ static bool snapshot_take(Snapshot *snapshot, Failure *failure)
         kernel_put_id(&snapshot->id);
         if (!read_kallsyms(&snapshot->kallsyms, failure))
             return false;
+        add_module_stubs(&snapshot->kallsyms);
         file_read("/proc/modules", &snapshot->modules);
         AUTO_BUFFER id_after = {0};
         AUTO_BUFFER boot = {0};

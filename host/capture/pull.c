@@ -196,7 +196,8 @@ bool puller_pull(Puller *puller, const Profile *profile, bool *improved, GError 
 
 bool puller_pull_startup_code(Puller *puller, Analysis *analysis, GError **error)
 {
-    g_autoptr(GRegex) loader = g_regex_new("/(ld-[^/]*\\.so[.0-9]*|linker(64)?)$", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) loader =
+        g_regex_new("/(ld-[^/]*\\.so[.0-9]*|linker(64)?)$", G_REGEX_RAW, 0, NULL);
     g_autoptr(GPtrArray) mapped = analysis_list_binaries(analysis);
     bool pulled = true;
     for (guint i = 0; i < mapped->len && pulled; i++) {

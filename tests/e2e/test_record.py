@@ -33,8 +33,8 @@ def test_stacks_reach_main(devprof, workload, flags):
 
 
 def test_perf_unwinds_our_stacks(devprof, each_perf, workload):
-    devprof.record("--local", "--symfs", "symfs", "--", workload("split", flags="-fomit-frame-pointer"),
-                   "0.15")
+    devprof.record("--local", "--symfs", "symfs", "--",
+                   workload("split", flags="-fomit-frame-pointer"), "0.15")
     script = each_perf("script", "--symfs", "symfs", "--no-inline", "-F", "ip,sym").stdout
     stacks = [stack for stack in script.split("\n\n") if "three_parts" in stack]
     assert stacks and all(" main" in stack and "_start" in stack for stack in stacks)
@@ -112,7 +112,8 @@ def test_workload_has_its_streams_and_status(devprof):
 
 def test_several_events_in_a_group(devprof, each_perf, shapes):
     summary = devprof.record("--local", "-e", "{cpu-clock,software/config=2,period=1/}:u",
-                             "-e", "task-clock:u", "--call-graph", "fp", "--", shapes, "faults", "9000")
+                             "-e", "task-clock:u", "--call-graph", "fp",
+                             "--", shapes, "faults", "9000")
     clock, faults, task = summary["events"]
     assert [clock["name"], task["name"]] == ["cpu-clock:u", "task-clock:u"]
     assert faults["samples"] + summary["lost"] >= faults["count"] >= 9000
@@ -183,7 +184,8 @@ def test_ring_overflow_is_counted_everywhere(devprof, shapes):
 
 def test_slow_link_shortens_then_drops_and_counts(devprof, shapes, tmp_path):
     done = tmp_path / "done"
-    summary = devprof.record(*slow_link(100_000, until=done), "--no-pull", "--raw-stacks", "-m", "32M",
+    summary = devprof.record(*slow_link(100_000, until=done), "--no-pull", "--raw-stacks",
+                             "-m", "32M",
                              "--call-graph", "dwarf,16384", "-e", "page-faults:u", "-c", "1", "--",
                              "sh", "-c", f"{shapes} faults 20000; sleep 0.3; touch {done}")
     quality = summary["quality"]

@@ -41,7 +41,7 @@ def test_killing_run_ends_the_emulator():
 
 
 def test_a_phone_has_files_that_only_it_can_see(phones, phones_devprof, workload):
-    program = phones[0].push(workload("split"))
+    program = phones[0].push(workload("split"), "/data/local/tmp/only-here")
     phones[0].run(f"{program} 0.01")
     phones[1].run(f"test -e {program}", status=1)
     phones_devprof("-e", program, program="test", status=1)

@@ -24,7 +24,7 @@ def changed(board, change, undo):
 
 def paranoid(board, level):
     path = "/proc/sys/kernel/perf_event_paranoid"
-    return changed(board, f"echo {level} >{path}", f"echo {board.sh(f'cat {path}').strip()} >{path}")
+    return changed(board, f"echo {level} >{path}", f"echo {board.sh(f'cat {path}')} >{path}")
 
 
 def stand_in(board, folder, files):
@@ -96,7 +96,8 @@ def test_tracepoints_open_in_perf(devprof, perf, new_perf, board):
     devprof.record(*board.flags, "-e", "sched:sched_process_ex*", "--call-graph", "fp", "--",
                    "sh", "-c", "/bin/true; /bin/true; :")
     for tool in (devprof, perf, new_perf):
-        assert tool("script", "-i", devprof.folder / "perf.data").stdout.count("filename=/bin/true") == 2
+        shown = tool("script", "-i", devprof.folder / "perf.data").stdout
+        assert shown.count("filename=/bin/true") == 2
 
 
 def test_time_blocked_beside_time_running(devprof, board, shapes):

@@ -1,5 +1,6 @@
 """Stacks and kernel names on ARM boards."""
 import lzma
+from collections import Counter
 
 import pytest
 
@@ -68,7 +69,18 @@ def test_a_modules_own_file_gives_the_names_of_kallsyms(devprof, workload, each_
     (tmp_path / "out/wp512.ko.xz").write_bytes(lzma.compress(module.read_bytes()))
     (tmp_path / "empty").write_text("")
     named, from_file = (
-        {key: count for key, count in samples_by(devprof.report(*args), "dso", "symbol").items()
-         if "wp512" in key[0]} for args in ([], ["--kallsyms", "empty", "--symdir", "out"]))
-    assert max(named, key=named.get) == ("[wp512]", "wp512_process_buffer")
-    assert from_file == named
+        Counter({symbol: count for (dso, symbol), count
+                 in samples_by(devprof.report(*args), "dso", "symbol").items() if dso == "[wp512]"})
+        for args in ([], ["--kallsyms", "empty", "--symdir", "out"]))
+    assert max(named, key=named.get) == "wp512_process_buffer"
+    # Only the running kernel knows where it put the call stubs.
+    stubs = named - from_file
+    assert set(stubs) <= {".plt"}
+    assert all("+0x" in symbol for symbol in from_file - named)
+    assert from_file.total() == named.total()
+
+
+def test_a_modules_call_stubs_end_its_last_function(devprof, board_arm64):
+    devprof(*board_arm64.flags, "pull-symbols", "--symfs", "symfs")
+    start = board_arm64.sh("cat /sys/module/wp512/sections/.plt").removeprefix("0x")
+    assert f"{start} t .plt\t[wp512]\n" in (devprof.folder / "symfs/kallsyms").read_text()
