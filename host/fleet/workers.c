@@ -28,8 +28,16 @@ typedef struct {
     bool interrupted;
 } Pool;
 
+/* Or every worker would choose the same "random" names and ids. */
+static void reseed(void)
+{
+    g_autoptr(GRand) fresh = g_rand_new();
+    g_random_set_seed(g_rand_int(fresh));
+}
+
 _Noreturn static void become_worker(const Pool *pool, guint index, pid_t parent)
 {
+    reseed();
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, &pool->original_mask, NULL);
