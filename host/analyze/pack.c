@@ -18,10 +18,19 @@ static GTree *gather(Analysis *analysis, const Profile *profile, bool all_binari
     BinarySet *set = analysis_binary_set(analysis);
     g_autoptr(GPtrArray) all = analysis_list_binaries(analysis);
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
-    if (all_binaries || has_branches(analysis_file(analysis)))
-        g_ptr_array_extend(wanted, all, NULL, NULL);
-    for (uint32_t i = 0; i < profile->binaries.count; i++)
-        g_ptr_array_add(wanted, binary_set_get(set, &profile->binaries.at[i].key));
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < profile->binaries.count; i++) {
+        const BinaryKey *key = &profile->binaries.at[i].key;
+        if (key->kind == BINARY_FILE && !identity_is_known(&key->identity))
+            g_hash_table_add(paths, (char *)key->path);
+        else
+            g_ptr_array_add(wanted, binary_set_get(set, key));
+    }
+    /* To a profile, the files of one path are one binary unless they have identities. */
+    const bool wants_all = all_binaries || has_branches(analysis_file(analysis));
+    for (guint i = 0; i < all->len; i++)
+        if (wants_all || g_hash_table_contains(paths, binary_key(all->pdata[i])->path))
+            g_ptr_array_add(wanted, all->pdata[i]);
     g_autoptr(GPtrArray) left_out = g_ptr_array_new();
     GTree *files = bundle_gather(set, wanted, all, left_out, error);
     for (guint i = 0; files && i < left_out->len; i++)

@@ -113,7 +113,11 @@ static Pprof__Mapping *add_mapping(Writer *writer, uint32_t index)
     mapping->id = index + 1;
     mapping->start = binary->key.start;
     mapping->end = binary->key.start + binary->key.length;
-    mapping->file_offset = binary->key.pgoff;
+    /* The key has only the first of a file's segments, so this one stands for them all. */
+    if (has_file_offsets(binary))
+        mapping->start -= MIN(binary->key.pgoff, mapping->start);
+    else
+        mapping->file_offset = binary->key.pgoff;
     mapping->path = add_string(writer, binary->name);
     if (binary->key.identity.kind == IDENTITY_BUILD_ID)
         mapping->build_id = add_string(writer, places_build_id_text(&binary->key.identity).text);
@@ -142,9 +146,9 @@ static void write_location(Writer *writer, uint32_t id)
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = id;
     location.mapping = mapping->id;
-    location.address = has_file_offsets(&profile->binaries.at[binary])
-                           ? mapping->start + leaf->offset - mapping->file_offset
-                           : leaf->offset;
+    location.address =
+        leaf->offset + (has_file_offsets(&profile->binaries.at[binary]) ? mapping->start : 0);
+    mapping->end = MAX(mapping->end, location.address + 1);
     location.n_lines = lines->len;
     location.lines = (Pprof__Line **)lines->pdata;
     WRITE_ITEM(writer, locations, &location);

@@ -106,7 +106,7 @@ def test_pprof_has_the_reports_totals_with_build_ids_and_lines(devprof, workload
     hottest = max(pprof.message["samples"], key=lambda sample: sample["values"][0])["locations"][0]
     location = pprof.locations[hottest]
     assert mapping["start"] <= location["address"] < mapping["end"]
-    offset = location["address"][0] - mapping["start"][0] + mapping["file_offset"][0]
+    offset = location["address"][0] - mapping["start"][0] + sum(mapping["file_offset"])
     expected = re.findall(r"(\w+)\n(.*):(\d+)", binutil("addr2line", "-fie", program, hex(offset)))
     lines = [(name, pprof.text(pprof.functions[line["function"][0]], "file"), str(line["line"][0]))
              for name, line in zip(pprof.names(hottest), location["lines"])]
