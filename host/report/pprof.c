@@ -11,6 +11,7 @@
 enum {
     CHUNK_SIZE = 1 << 16,
     GZIP_WINDOW_BITS = MAX_WBITS + 16,
+    PAGE_BYTES = 4096,
     VALUES_PER_EVENT = 2, /* samples, then weight */
 };
 
@@ -111,13 +112,11 @@ static Pprof__Mapping *add_mapping(Writer *writer, uint32_t index)
     const ProfileBinary *binary = &writer->profile->binaries.at[index];
     pprof__mapping__init(mapping);
     mapping->id = index + 1;
-    mapping->start = binary->key.start;
-    mapping->end = binary->key.start + binary->key.length;
-    /* The key has only the first of a file's segments, so this one stands for them all. */
-    if (has_file_offsets(binary))
-        mapping->start -= MIN(binary->key.pgoff, mapping->start);
-    else
+    if (!has_file_offsets(binary)) {
+        mapping->start = binary->key.start;
+        mapping->end = binary->key.start + binary->key.length;
         mapping->file_offset = binary->key.pgoff;
+    }
     mapping->path = add_string(writer, binary->name);
     if (binary->key.identity.kind == IDENTITY_BUILD_ID)
         mapping->build_id = add_string(writer, places_build_id_text(&binary->key.identity).text);
@@ -125,6 +124,21 @@ static Pprof__Mapping *add_mapping(Writer *writer, uint32_t index)
     mapping->has_functions = true;
     mapping->has_inlines = writer->profile->detail.inlines;
     return mapping;
+}
+
+/* Gives an offset's address. A key has only the first of a file's segments, which may hold no code,
+ * so the mapping is the pages that were hit. */
+static uint64_t place_in_mapping(Pprof__Mapping *mapping, const ProfileBinary *binary,
+                                 uint64_t offset)
+{
+    if (!has_file_offsets(binary))
+        return offset;
+    const uint64_t base = binary->key.start - MIN(binary->key.pgoff, binary->key.start);
+    const uint64_t page = offset - offset % PAGE_BYTES;
+    mapping->file_offset = mapping->end ? MIN(mapping->file_offset, page) : page;
+    mapping->start = base + mapping->file_offset;
+    mapping->end = MAX(mapping->end, base + page + PAGE_BYTES);
+    return base + offset;
 }
 
 static void write_location(Writer *writer, uint32_t id)
@@ -146,9 +160,7 @@ static void write_location(Writer *writer, uint32_t id)
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = id;
     location.mapping = mapping->id;
-    location.address =
-        leaf->offset + (has_file_offsets(&profile->binaries.at[binary]) ? mapping->start : 0);
-    mapping->end = MAX(mapping->end, location.address + 1);
+    location.address = place_in_mapping(mapping, &profile->binaries.at[binary], leaf->offset);
     location.n_lines = lines->len;
     location.lines = (Pprof__Line **)lines->pdata;
     WRITE_ITEM(writer, locations, &location);
