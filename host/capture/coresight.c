@@ -28,12 +28,16 @@ CoresightProbe *coresight_ask(Session *session, GError **error)
                : NULL;
 }
 
+const char *coresight_state_name(const CoresightProbe *probe)
+{
+    return probe->state == CORESIGHT_READY       ? "ready"
+           : probe->state == CORESIGHT_NOT_READY ? "driver present, device not ready"
+                                                 : "no driver";
+}
+
 char *coresight_describe(const CoresightProbe *probe)
 {
-    const char *state = probe->state == CORESIGHT_READY       ? "ready"
-                        : probe->state == CORESIGHT_NOT_READY ? "driver present, device not ready"
-                                                              : "no driver";
-    return g_strdup_printf("CoreSight: %s: %s", state, probe->reason);
+    return g_strdup_printf("CoreSight: %s: %s", coresight_state_name(probe), probe->reason);
 }
 
 bool coresight_is_named(const char *name)

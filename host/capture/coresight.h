@@ -10,6 +10,8 @@ CoresightProbe *coresight_from_wire(Cursor reply);
 /* Asks the device. For g_free; NULL if the agent is lost. */
 CoresightProbe *coresight_ask(Session *session, GError **error);
 
+const char *coresight_state_name(const CoresightProbe *probe);
+
 /* For g_free: "CoreSight: " and how it stands, with the remedy if it is not ready. */
 char *coresight_describe(const CoresightProbe *probe);
 

@@ -114,10 +114,12 @@ static void check_last_branches(const Exam *exam, Finding *finding)
 static void check_coresight(const Exam *exam, Finding *finding)
 {
     g_autofree CoresightProbe *probe = coresight_ask(exam->session, NULL);
+    g_autofree char *refusal =
+        probe ? g_strdup_printf("%s: %s", coresight_state_name(probe), probe->reason) : NULL;
     if (probe && probe->state == CORESIGHT_READY)
         conclude(finding, VERDICT_YES, probe->reason, NULL);
     else
-        conclude_from_message(finding, probe ? probe->reason : "the agent did not answer");
+        conclude_from_message(finding, probe ? refusal : "the agent did not answer");
 }
 
 /* The start of a file, for g_free; NULL if it cannot be read. */

@@ -49,6 +49,10 @@ def addresses(tool, *flags):
             tool("script", "--itrace=i1i", "-F", "ip", *flags).stdout.splitlines()]
 
 
+def doctors_line(devprof, device):
+    return re.search("CoreSight trace +(.*)", devprof(*device.flags, "doctor").stdout)[1]
+
+
 @pytest.mark.parametrize("change, reason", [
     ({"cpu0/trcidr/trcidr1": "0x4100f322"}, "CPU 0 is older than version 4"),
     ({"cpu0/trcidr/trcidr0": None, "cpu0/mgmt/etmcr": "0x1"}, "CPU 0 is older than version 4"),
@@ -62,14 +66,17 @@ def test_device_that_is_not_ready(devprof, device, change, reason):
     device.write(change)
     refusal = devprof(*device.flags, "record", "-e", "cs_etm//", "--", "true", status=4).stderr
     listed = json.loads(devprof(*device.flags, "list", "--json", "trace").stdout.splitlines()[-1])
-    for text in (refusal, "\n".join(listed["notes"])):
+    for text in (refusal, "\n".join(listed["notes"]), doctors_line(devprof, device)):
         assert "driver present, device not ready" in text and reason in text
     assert not device.log and not (devprof.folder / "perf.data").exists()
 
 
-def test_list(devprof, device):
+def test_list_and_doctor(devprof, device):
     assert re.fullmatch(r"cs_etm// +trace\n", devprof(*device.flags, "list", "cs_etm").stdout)
+    assert re.fullmatch(f"yes +{device.cpus} trace units, into tmc_etr0",
+                        doctors_line(devprof, device))
     shutil.rmtree(device.pmu)
+    assert re.match("no +no driver: ", doctors_line(devprof, device))
     assert "CoreSight: no driver" in devprof(*device.flags, "list", "cs_etm").stderr
 
 

@@ -1,6 +1,7 @@
 """The SVG and pprof reports."""
 import ast
 import gzip
+import json
 import os
 import re
 from collections import Counter, defaultdict
@@ -122,6 +123,22 @@ def test_names_stay_text(devprof, tmp_path):
     assert [title.split(" (")[0] for title in titles] == [
         name.replace("\uffff", r"\uffff") for name in (shown, r"\xff", shown)]
     assert Pprof(devprof).stacks(0) == {(shown, r"\xff"): 2}
+
+
+def test_names_stay_text_in_annotations(devprof, tmp_path):
+    (tmp_path / "perf.data").write_bytes(made_up.hostile_app())
+    result = devprof("annotate")
+    assert made_up.HOSTILE_SHOWN in result.stdout and "\x1b" not in result.stdout + result.stderr
+    function, = json.loads(devprof("annotate", "--format", "json").stdout)["functions"]
+    assert function["symbol"] == made_up.HOSTILE
+
+
+@pytest.mark.parametrize("words", [
+    *(["report", "--format", name] for name in ("text", "json", "csv", "folded", "autofdo")),
+    ["script"], ["annotate"], ["buildid-list"], ["diff", "perf.data", "perf.data"]], ids=" ".join)
+def test_a_mistyped_symfs_is_refused(devprof, tmp_path, words):
+    (tmp_path / "perf.data").write_bytes(made_up.recursive_app())
+    assert "nowhere" in devprof(*words, "--symfs", "nowhere", status=2).stderr
 
 
 @pytest.mark.parametrize("name", ["page.html", "flame.svg", "profile.pprof"])

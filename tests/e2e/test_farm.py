@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.browser import Browser
 from support.process import wait_until
 
 SHELL = "sh -c"
@@ -126,10 +125,7 @@ def test_repeats_gate_a_real_workload(devprof, workload, tmp_path):
     gate = ["diff", "before", "after", "--fail-above", "10"]
     record("before", "0")
     record("after", "300")
-    assert "changed (regress)" in devprof(*gate, "-o", "diff.html", status=6).stderr
-    with Browser(tmp_path) as browser:
-        browser.open(tmp_path / "diff.html")
-        assert "changed (regress), failed" in browser.text("body")
+    assert "changed (regress)" in devprof(*gate, status=6).stderr
 
     (tmp_path / "after/run-03.data").rename(tmp_path / "after/run-04.data")
     record("after", "0")

@@ -174,6 +174,19 @@ def test_names_stay_text(show):
     assert list(table(page)) == [shown] and not page.evaluate("document.images.length")
 
 
+def test_a_diff_names_what_failed_and_its_names_stay_text(chromium, devprof, tmp_path):
+    for side, count in (("before", 1000), ("after", 2000)):
+        samples = [pd.sample(7, 1, made_up.MAIN)] * count + [pd.sample(7, 2, made_up.WALK)] * 1000
+        (tmp_path / f"<img src={side}>").write_bytes(made_up.app(
+            samples, [made_up.HOSTILE, "other"], "/none/app", made_up.HOSTILE))
+    page = tmp_path / "diff.html"
+    devprof("diff", "<img src=before>", "<img src=after>", "--fail-above", "10", "-o", page,
+            status=6)
+    chromium.open(page)
+    assert f"{made_up.HOSTILE_SHOWN} (app), failed" in chromium.text("body")
+    assert (chromium.problems, chromium.requests) == ([], [page.as_uri()])
+
+
 def test_what_a_filter_drops_is_not_in_the_file(show):
     page = show(made_up.recursive_app(), "--comms", "helper")
     description = page.evaluate("""new Response(new Blob([Uint8Array.from(
