@@ -11,7 +11,7 @@ $(BUILD)/generated/page.html: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_SCRIPTS)
 	sed -e '/^<style>$$/r $(PAGE)/page.css' -e '/^<script type="module">$$/r $(@D)/page.js' $< >$@
 
 $(BUILD)/host/report/html.o: $(BUILD)/generated/page.html
-$(BUILD)/host/report/html.o: CPPFLAGS += -Wa,-I$(BUILD)/generated
+$(BUILD)/host/report/html.o: HOST_CPPFLAGS += -Wa,-I$(BUILD)/generated
 
 $(PPROF_CODE).c $(PPROF_CODE).h &: host/report/pprof.proto
 	@mkdir -p $(@D)

@@ -120,7 +120,7 @@ class TestOptions:
         ("report --proguard-mapping typo", 2, "typo"),
         ("report --proguard-mapping /etc/passwd", 2, "lists no class"),
         ("report -i typo", 2, "typo"),
-        ("report -i .", 2, "folder"),
+        ("report -i /usr", 2, "holds no *.data"),
         ("report -i /etc/passwd", 1, "not a recording"),
         ("report -i /dev/zero", 1, "not a recording"),
         ("report -o perf.data", 2, "overwrite"),

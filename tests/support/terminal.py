@@ -16,14 +16,14 @@ ENTER_SCREEN, LEAVE_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 class Terminal:
     """`job` is devprof, and `output` every byte that it has shown."""
 
-    def __init__(self, runner, *args, columns=100, rows=24):
+    def __init__(self, runner, *args, program=DEVPROF, columns=100, rows=24):
         self._master, self._slave = os.openpty()
         self._screen = pyte.Screen(columns, rows)
         self._stream = pyte.ByteStream(self._screen)
         self.output = b""
         self.resize(columns, rows)
         self._modes = termios.tcgetattr(self._slave)
-        self.job = runner.start("-c", f'exec "$@" <>{os.ttyname(self._slave)} >&0', "sh", DEVPROF,
+        self.job = runner.start("-c", f'exec "$@" <>{os.ttyname(self._slave)} >&0', "sh", program,
                                 *args, program="sh", env={"TERM": "xterm"})
 
     def __enter__(self):
