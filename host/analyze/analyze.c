@@ -12,7 +12,6 @@ enum {
 struct Analysis {
     PerfFile *file;
     Machine *machine;
-    UnwindRules *rules;
 };
 
 typedef struct {
@@ -27,13 +26,11 @@ Analysis *analysis_open(const char *path, const SymbolPaths *paths, GError **err
     analysis->file = perf_file_open(path, error);
     if (analysis->file)
         analysis->machine = machine_scan(analysis->file, paths, error);
-    analysis->rules = unwind_rules_new();
     return analysis->machine ? g_steal_pointer(&analysis) : NULL;
 }
 
 void analysis_free(Analysis *analysis)
 {
-    unwind_rules_free(analysis->rules);
     g_clear_pointer(&analysis->machine, machine_free);
     g_clear_pointer(&analysis->file, perf_file_free);
     g_free(analysis);
@@ -112,9 +109,8 @@ bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile
                                               : parallel_default_threads();
     g_autoptr(GPtrArray) samplers = g_ptr_array_new_with_free_func(sampler_free);
     while (samplers->len < MIN(threads, MAX(analysis->machine->block_count, 1)))
-        g_ptr_array_add(
-            samplers, sampler_new(analysis->machine, analysis->rules, &selection, profile->detail));
-    g_autoptr(BlockReader) reader = block_reader_new(analysis->file);
+        g_ptr_array_add(samplers, sampler_new(analysis->machine, &selection, profile->detail));
+    g_autoptr(BlockReader) reader = block_reader_new(analysis->file, SAMPLES_WHOLE);
     SamplePass pass = {analysis->file, reader, samplers};
     parallel_for(samplers->len, samplers->len, read_samples, &pass);
 

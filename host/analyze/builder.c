@@ -109,16 +109,22 @@ static void add_batch(Builder *builder, Translation *translation, const Batch *b
         if (!profile->detail.timeline_only)
             count_names(profile, entry.stack, entry.samples);
     }
-    for (guint i = batch->first_sample; i < batch->samples_end; i++) {
-        ProfileSample sample = g_array_index(sampler->timeline, ProfileSample, i);
-        sample.event = builder->events[sample.event];
-        sample.thread = translate_thread(builder, translation, sample.thread);
-        sample.stack = translate_stack(builder, translation, sample.stack);
-        sample.fields = profile_string(profile, sample.fields);
-        g_array_append_val(profile->timeline, sample);
-        if (profile->detail.timeline_only)
-            count_names(profile, sample.stack, 1);
+    const guint count = batch->samples_end - batch->first_sample;
+    if (!count)
+        return;
+    GArray *timeline = g_array_append_vals(
+        profile->timeline, &g_array_index(sampler->timeline, ProfileSample, batch->first_sample),
+        count);
+    ProfileSample *samples = &g_array_index(timeline, ProfileSample, timeline->len - count);
+    for (ProfileSample *sample = samples; sample < samples + count; sample++) {
+        sample->event = builder->events[sample->event];
+        sample->thread = translate_thread(builder, translation, sample->thread);
+        sample->stack = translate_stack(builder, translation, sample->stack);
+        sample->fields = profile_string(profile, sample->fields);
     }
+    /* In a loop of their own, the cache misses of these overlap. */
+    for (guint i = 0; profile->detail.timeline_only && i < count; i++)
+        count_names(profile, samples[i].stack, 1);
 }
 
 static int compare_batches(const void *a, const void *b)

@@ -326,7 +326,7 @@ Machine *machine_scan(PerfFile *file, const SymbolPaths *paths, GError **error)
     /* Early simpleperf has no switch records: a thread's next sample shows that it ran again. */
     Scan scan = {machine, changes, wakes,
                  .wakes_on_samples = file->tool == TOOL_SIMPLEPERF && !records_switches(file)};
-    perf_file_scan(file, scan_record, &scan);
+    perf_file_scan(file, SAMPLES_SKIMMED, scan_record, &scan);
     trace_index_finish(&machine->trace);
     for (size_t i = 0; machine->trace.unit_count && i < machine->trace.fragment_count; i++)
         span_time(machine, machine->trace.fragments[i].time);

@@ -9,17 +9,26 @@ enum {
 };
 
 typedef struct {
-    uint64_t offset;
-    uint32_t code, skew;
+    Location location;
 
     uint32_t next; /* the same code's next request, plus one */
     uint32_t source_count;
     SourceFrame *sources; /* innermost first */
     Symbol symbol;        /* with a NULL name if there is none */
     uint64_t address;
-
-    uint32_t first_frame, frame_count; /* in Namer.frames, outermost first; none until needed */
 } Request;
+
+/* A request's part of Namer.frames, outermost first; empty until needed. */
+typedef struct {
+    uint32_t first, count;
+} FrameRun;
+
+/* Saves hashing a name for each of its addresses. */
+typedef struct {
+    const char *name;
+    uint32_t code, is_inlined;
+    uint32_t function; /* in the profile, plus one */
+} KnownFunction;
 
 typedef struct {
     uint32_t first_request; /* plus one */
@@ -32,6 +41,8 @@ struct Namer {
     const Proguard *proguard;
     INTERN_TABLE(Request) requests;
     CodeState *codes;
+    INTERN_TABLE(KnownFunction) functions;
+    FrameRun *runs; /* of each request */
     GArray *frames; /* uint32_t */
 };
 
@@ -51,6 +62,8 @@ void namer_free(Namer *namer)
     for (uint32_t i = 0; i < namer->requests.count; i++)
         g_free(namer->requests.at[i].sources);
     intern_clear(&namer->requests.base);
+    intern_clear(&namer->functions.base);
+    g_free(namer->runs);
     g_array_unref(namer->frames);
     g_free(namer->codes);
     g_free(namer);
@@ -59,8 +72,7 @@ void namer_free(Namer *namer)
 uint32_t namer_request(Namer *namer, const Location *location)
 {
     CodeState *code = &namer->codes[location->code];
-    const Request request = {location->offset, location->code, location->skew,
-                             .next = code->first_request};
+    const Request request = {*location, .next = code->first_request};
     const uint32_t count = namer->requests.count;
     const uint32_t index = INTERN_BY(namer->requests, &request, offsetof(Request, next));
     if (index == count)
@@ -68,16 +80,18 @@ uint32_t namer_request(Namer *namer, const Location *location)
     return index;
 }
 
-static void resolve_request(const ProfileDetail *detail, Binary *binary, Request *request)
+static void resolve_request(const ProfileDetail *detail, const Code *code, Request *request)
 {
-    if (!binary_find_symbol(binary, request->offset, &request->symbol))
+    Binary *binary = code->binary;
+    if (!location_find_symbol(&request->location, code, &request->symbol))
         request->symbol = (Symbol){0};
     if (detail->addresses || !request->symbol.name)
-        request->address = binary_link_address(binary, request->offset);
+        request->address = binary_link_address(binary, request->location.offset);
     if (!detail->lines && !detail->inlines)
         return;
     SourceFrame sources[MAX_INLINE_DEPTH];
-    const size_t count = binary_find_source(binary, request->offset, sources, MAX_INLINE_DEPTH);
+    const size_t count =
+        binary_find_source(binary, request->location.offset, sources, MAX_INLINE_DEPTH);
     request->sources = g_memdup2(sources, count * sizeof *sources);
     request->source_count = (uint32_t)count;
 }
@@ -85,12 +99,11 @@ static void resolve_request(const ProfileDetail *detail, Binary *binary, Request
 static void resolve_code(void *context, uint32_t code)
 {
     Namer *namer = context;
-    Binary *binary = catalog_code(namer->catalog, code)->binary;
     for (uint32_t next = namer->codes[code].first_request; next;) {
         Request *request = &namer->requests.at[next - 1];
-        resolve_request(&namer->profile->detail, binary, request);
+        resolve_request(&namer->profile->detail, catalog_code(namer->catalog, code), request);
         if (namer->profile->detail.edges == EDGES_AUTOFDO)
-            request->address = catalog_link_address(namer->catalog, code, request->offset);
+            request->address = catalog_link_address(namer->catalog, code, request->location.offset);
         next = request->next;
     }
 }
@@ -102,6 +115,7 @@ void namer_resolve(Namer *namer, uint32_t threads)
         if (namer->codes[code].first_request)
             catalog_load_embedded_symbols(namer->catalog, code);
     parallel_for(count, threads, resolve_code, namer);
+    namer->runs = g_new0(FrameRun, namer->requests.count);
 }
 
 static const char *problem_of(const Namer *namer, uint32_t index)
@@ -136,19 +150,31 @@ uint32_t namer_binary(Namer *namer, uint32_t index)
     return added;
 }
 
-static uint32_t add_function(Namer *namer, const Request *request, const char *name, bool inlined)
+static uint32_t make_function(Namer *namer, const Request *request, const char *name, bool inlined)
 {
-    const uint32_t index = namer_binary(namer, request->code);
+    const uint32_t index = namer_binary(namer, request->location.code);
     const ProfileBinary *binary = &namer->profile->binaries.at[index];
     g_autofree char *made = NULL;
     if (name)
         made = binary->is_kernel ? NULL : proguard_restore(namer->proguard, name);
-    else if (request->code < CODE_FIRST_MAPPED)
+    else if (request->location.code < CODE_FIRST_MAPPED)
         made = g_strdup_printf("0x%" PRIx64, request->address);
     else
         made = g_strdup_printf("%s+0x%" PRIx64, binary->short_name, request->address);
     return profile_add_function(
         namer->profile, (ProfileFunction){made ? made : name, index, name != NULL, inlined});
+}
+
+static uint32_t add_function(Namer *namer, const Request *request, const char *name, bool inlined)
+{
+    if (!name)
+        return make_function(namer, request, name, inlined);
+    const KnownFunction key = {name, request->location.code, inlined, 0};
+    const uint32_t index = INTERN_BY(namer->functions, &key, offsetof(KnownFunction, function));
+    KnownFunction *known = &namer->functions.at[index];
+    if (!known->function)
+        known->function = make_function(namer, request, name, inlined) + 1;
+    return known->function - 1;
 }
 
 static void add_frame(Namer *namer, const Request *request, uint32_t function,
@@ -161,22 +187,23 @@ static void add_frame(Namer *namer, const Request *request, uint32_t function,
         frame.line = source->line;
     }
     if (detail->addresses) {
-        frame.offset = request->offset;
+        frame.offset = request->location.offset;
         frame.address = request->address;
-        frame.symbol_offset = request->symbol.name ? request->offset - request->symbol.start : 0;
-        frame.skew = request->skew;
+        frame.symbol_offset =
+            request->symbol.name ? request->location.offset - request->symbol.start : 0;
+        frame.skew = request->location.skew;
     }
     const uint32_t index = profile_add_frame(namer->profile, frame);
     g_array_append_val(namer->frames, index);
 }
 
-static void make_frames(Namer *namer, Request *request)
+static FrameRun make_frames(Namer *namer, const Request *request)
 {
     const bool inlines = namer->profile->detail.inlines;
     const uint32_t count = request->source_count;
     const SourceFrame *outermost = count ? &request->sources[count - 1] : NULL;
     const char *name = request->symbol.name;
-    request->first_frame = namer->frames->len;
+    const uint32_t first = namer->frames->len;
     add_frame(namer, request,
               add_function(namer, request, !name && outermost ? outermost->function : name, false),
               inlines ? outermost : request->sources);
@@ -185,16 +212,16 @@ static void make_frames(Namer *namer, Request *request)
         if (source->function)
             add_frame(namer, request, add_function(namer, request, source->function, true), source);
     }
-    request->frame_count = namer->frames->len - request->first_frame;
+    return (FrameRun){first, namer->frames->len - first};
 }
 
 uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index)
 {
-    Request *request = &namer->requests.at[index];
-    if (!request->frame_count)
-        make_frames(namer, request);
-    const uint32_t *frames = &g_array_index(namer->frames, uint32_t, request->first_frame);
-    for (uint32_t i = 0; i < request->frame_count; i++)
+    FrameRun *run = &namer->runs[index];
+    if (!run->count)
+        *run = make_frames(namer, &namer->requests.at[index]);
+    const uint32_t *frames = &g_array_index(namer->frames, uint32_t, run->first);
+    for (uint32_t i = 0; i < run->count; i++)
         caller = profile_add_stack(namer->profile, caller, frames[i]);
     return caller;
 }

@@ -1,17 +1,18 @@
 #include "host/analyze/sampler.h"
 
 #include "host/perfdata/tracing.h"
+#include "proto/memory.h"
 
 enum {
     STRING_CHUNK_SIZE = 1 << 16,
-    PREFETCHED_LEVELS = 8, /* a new stack mostly differs from a known one near its leaf */
+    PREFETCHED_LEVELS = 8,   /* a new stack mostly differs from a known one near its leaf */
+    RECENT_STACKS = 1 << 15, /* few enough to stay in the CPU's cache */
 };
 
-Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
-                     ProfileDetail detail)
+Sampler *sampler_new(const Machine *machine, const Selection *selection, ProfileDetail detail)
 {
     Sampler *sampler = g_new0(Sampler, 1);
-    walker_init(&sampler->walker, machine, rules);
+    walker_init(&sampler->walker, machine);
     sampler->selection = selection;
     sampler->detail = detail;
     sampler->range_event = machine->file->event_count;
@@ -22,9 +23,13 @@ Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection
     sampler->timeline = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
     sampler->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     sampler->trace_fields = g_string_chunk_new(STRING_CHUNK_SIZE);
-    sampler->path = g_new(HashedStack, WALKER_MAX_DEPTH);
+    sampler->path = g_new(PathStep, WALKER_MAX_DEPTH);
+    sampler->recent_stacks = detail.timeline_only ? g_new0(RecentStack, RECENT_STACKS) : NULL;
     const HashedStack root = {0};
-    INTERN_BY(sampler->stacks, &root, sizeof root.hash);
+    if (detail.timeline_only)
+        ARRAY_PUSH(sampler->stacks.at, sampler->stacks.count) = root;
+    else
+        INTERN_BY(sampler->stacks, &root, sizeof root.hash);
     return sampler;
 }
 
@@ -42,6 +47,7 @@ void sampler_free(void *data)
     g_array_unref(sampler->batches);
     g_string_chunk_free(sampler->trace_fields);
     g_free(sampler->path);
+    g_free(sampler->recent_stacks);
     g_free(sampler);
 }
 
@@ -55,7 +61,7 @@ static uint32_t first_in_function(Sampler *sampler, Location location, uint32_t 
 {
     const Code *code = catalog_code(sampler->walker.machine->catalog, location.code);
     Symbol symbol;
-    if (!binary_find_symbol(code->binary, location.offset, &symbol))
+    if (!location_find_symbol(&location, code, &symbol))
         return own;
     const KnownLocation function = {{symbol.start, location.code, (uint32_t)symbol.size}, own};
     const uint32_t index = INTERN_BY(sampler->functions, &function, sizeof location);
@@ -82,22 +88,39 @@ static inline uint64_t mix(uint64_t value)
 static void hash_path(Sampler *sampler, uint32_t depth)
 {
     const Location *locations = sampler->walker.frames;
-    for (uint32_t level = 0; sampler->by_function && level < depth; level++)
-        intern_prefetch(&sampler->locations.base, &locations[level], sizeof *locations);
+    PathStep *step = sampler->path;
+    const PathStep *const last_end = step + sampler->path_depth;
+    uint32_t changed = depth; /* the frames nearest the leaf */
     uint64_t hash = 0;
-    for (uint32_t level = depth; level--;) {
-        const Location *location = &locations[level];
-        const uint32_t frame = sampler->by_function ? function_frame(sampler, *location) : 0;
-        hash =
-            mix(hash + (sampler->by_function
-                            ? frame + 1
-                            : location->offset + mix(2ULL * location->code + location->skew + 1)));
-        sampler->path[level] = (HashedStack){hash, PROFILE_ROOT, frame};
-    }
-    for (uint32_t level = 0; level < MIN(depth, PREFETCHED_LEVELS); level++) {
-        intern_prefetch(&sampler->stacks.base, &sampler->path[level], sizeof hash);
+    for (; changed && step < last_end &&
+           memcmp(&step->location, &locations[changed - 1], sizeof *locations) == 0;
+         changed--)
+        hash = step++->stack.hash;
+    for (uint32_t level = 0; level < changed; level++)
         intern_prefetch(&sampler->locations.base, &locations[level], sizeof *locations);
+    for (uint32_t level = changed; level--; step++) {
+        const Location location = locations[level];
+        const uint32_t frame = sampler->by_function ? function_frame(sampler, location) : 0;
+        hash = mix(hash + (sampler->by_function
+                               ? frame + 1
+                               : location.offset + mix(2ULL * location.code + location.skew + 1)));
+        *step = (PathStep){location, {hash, PROFILE_ROOT, frame}};
+        if (level < PREFETCHED_LEVELS)
+            intern_prefetch(&sampler->stacks.base, &hash, sizeof hash);
     }
+    sampler->path_depth = depth;
+}
+
+static inline uint32_t add_stack(Sampler *sampler, const HashedStack *stack)
+{
+    if (!sampler->recent_stacks)
+        return INTERN_BY(sampler->stacks, stack, sizeof stack->hash);
+    RecentStack *recent = &sampler->recent_stacks[stack->hash % RECENT_STACKS];
+    if (recent->hash != stack->hash) {
+        *recent = (RecentStack){stack->hash, sampler->stacks.count};
+        ARRAY_PUSH(sampler->stacks.at, sampler->stacks.count) = *stack;
+    }
+    return recent->stack;
 }
 
 static uint32_t intern_stack(Sampler *sampler)
@@ -107,13 +130,14 @@ static uint32_t intern_stack(Sampler *sampler)
     const uint32_t known = sampler->stacks.count;
     uint32_t leaf = PROFILE_ROOT;
     for (uint32_t level = 0; level < depth; level++) {
-        const uint32_t stack = INTERN_BY(sampler->stacks, &sampler->path[level], sizeof(uint64_t));
+        const PathStep *step = &sampler->path[depth - 1 - level];
+        const uint32_t stack = add_stack(sampler, &step->stack);
         /* The stacks that are new follow each other, callee first. */
         *(level ? &sampler->stacks.at[known + level - 1].caller : &leaf) = stack;
         if (stack < known + level)
             break;
         if (!sampler->by_function)
-            sampler->stacks.at[stack].frame = add_location(sampler, sampler->walker.frames[level]);
+            sampler->stacks.at[stack].frame = add_location(sampler, step->location);
     }
     return leaf;
 }

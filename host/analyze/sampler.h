@@ -35,6 +35,16 @@ typedef struct {
     uint32_t caller, frame;
 } HashedStack;
 
+typedef struct {
+    Location location;
+    HashedStack stack;
+} PathStep;
+
+typedef struct {
+    uint64_t hash;
+    uint32_t stack;
+} RecentStack;
+
 /* The tables are shaped like a profile's, but a frame is an index into `locations`, an event is the
  * file's, and a thread's name may be NULL. */
 struct Sampler {
@@ -54,11 +64,12 @@ struct Sampler {
     GStringChunk *trace_fields;
     uint64_t damaged;
 
-    HashedStack *path; /* scratch: the stack in hand and its callers */
+    PathStep *path; /* the last stack, outermost first; the next mostly starts alike */
+    uint32_t path_depth;
+    RecentStack *recent_stacks; /* with timeline_only, the only ones that can be found again */
 };
 
-Sampler *sampler_new(const Machine *machine, UnwindRules *rules, const Selection *selection,
-                     ProfileDetail detail);
+Sampler *sampler_new(const Machine *machine, const Selection *selection, ProfileDetail detail);
 void sampler_free(void *data);
 
 /* The sample may be parsed or made up. `position` is that of its record. */

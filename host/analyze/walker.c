@@ -16,15 +16,32 @@ typedef enum {
     MODE_HYPERVISOR,
 } Mode;
 
-void walker_init(Walker *walker, const Machine *machine, UnwindRules *rules)
+/* Kernels put such padding before each function. Nothing returns to it. */
+static bool is_padding(const Symbol *symbol)
 {
-    *walker =
-        (Walker){.machine = machine, .rules = rules, .frames = g_new(Location, WALKER_MAX_DEPTH)};
+    return g_str_has_prefix(symbol->name, "__cfi_") || g_str_has_prefix(symbol->name, "__pfx_");
+}
+
+bool location_find_symbol(Location *location, const Code *code, Symbol *symbol)
+{
+    const bool found = binary_find_symbol(code->binary, location->offset, symbol);
+    if (!found || !code->is_kernel || !location->skew || !is_padding(symbol))
+        return found;
+    *location = (Location){location->offset + location->skew, location->code, 0};
+    return binary_find_symbol(code->binary, location->offset, symbol);
+}
+
+void walker_init(Walker *walker, const Machine *machine)
+{
+    *walker = (Walker){.machine = machine,
+                       .rules = unwind_rules_new(),
+                       .frames = g_new(Location, WALKER_MAX_DEPTH)};
 }
 
 void walker_clear(Walker *walker)
 {
     intern_clear(&walker->known_rules.base);
+    g_clear_pointer(&walker->rules, unwind_rules_free);
     g_clear_pointer(&walker->frames, g_free);
 }
 

@@ -11,6 +11,10 @@ typedef struct {
     uint32_t skew; /* see ProfileFrame */
 } Location;
 
+/* A kernel's chain does not mark the frame that an interrupt stopped, whose address is no return
+ * address. Where that shows, this also corrects `location`. */
+bool location_find_symbol(Location *location, const Code *code, Symbol *symbol);
+
 /* How a stack ended: an UnwindEnd, or one of these. */
 enum {
     WALK_CHAIN_BROKEN = UNWIND_END_COUNT,
@@ -52,7 +56,7 @@ enum {
     WALKER_MAX_DEPTH = 1 << 14
 };
 
-void walker_init(Walker *walker, const Machine *machine, UnwindRules *rules);
+void walker_init(Walker *walker, const Machine *machine);
 void walker_clear(Walker *walker);
 
 /* `time` is in the machine's terms. */

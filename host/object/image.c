@@ -133,7 +133,6 @@ void image_free(Image *image)
 {
     if (!image)
         return;
-    dwarf_cfi_end(image->eh_frame);
     dwarf_end(image->dwarf);
     elf_end(image->elf);
     g_bytes_unref(image->bytes);
@@ -274,14 +273,6 @@ Dwarf *image_dwarf(Image *image)
     }
     image->tried_dwarf = true;
     return image->dwarf;
-}
-
-Dwarf_CFI *image_eh_frame(Image *image)
-{
-    if (!image->tried_eh_frame)
-        image->eh_frame = dwarf_getcfi_elf(image->elf);
-    image->tried_eh_frame = true;
-    return image->eh_frame;
 }
 
 Dwarf_CFI *image_debug_frame(Image *image)

@@ -29,8 +29,7 @@ typedef struct {
     GElf_Phdr *segments;
     size_t segment_count;
     Dwarf *dwarf;
-    Dwarf_CFI *eh_frame;
-    bool tried_dwarf, tried_eh_frame;
+    bool tried_dwarf;
 } Image;
 
 /* A private, writable mapping of a regular file, as libelf needs. Gives its identity too. */
@@ -70,5 +69,4 @@ Cursor image_bytes_at(const Image *image, uint64_t address);
 
 /* Each may be NULL. */
 Dwarf *image_dwarf(Image *image);
-Dwarf_CFI *image_eh_frame(Image *image);
 Dwarf_CFI *image_debug_frame(Image *image);

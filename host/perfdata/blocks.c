@@ -1,5 +1,6 @@
 #include "host/perfdata/blocks.h"
 
+#include <unistd.h>
 #include <zstd.h>
 
 #include "host/perfdata/input.h"
@@ -10,6 +11,9 @@ enum {
      * neighbours too, and a slow reader may still be back there, so the steps overlap. */
     RELEASE_STEP = 4 << 20,
     RELEASE_WINDOW = 64 << 20,
+    /* Reading the head of a sample this large costs less than mapping its pages. */
+    LARGE_SAMPLE_SIZE = 8 << 10,
+    SAMPLE_HEAD_SIZE = 128,
 };
 
 struct BlockReader {
@@ -19,6 +23,7 @@ struct BlockReader {
     uint32_t next_index;
     Cursor rest;     /* of the current part */
     size_t released; /* how far into that part */
+    uint8_t *heads;  /* when skimming: stands in for a block of large samples */
 
     /* A part's compressed records are one stream, and a record inside may straddle two of them. */
     ZSTD_DCtx *stream;
@@ -27,11 +32,12 @@ struct BlockReader {
     GByteArray *unfinished; /* the start of the next record */
 };
 
-BlockReader *block_reader_new(PerfFile *file)
+BlockReader *block_reader_new(PerfFile *file, SampleReading reading)
 {
     BlockReader *reader = g_new0(BlockReader, 1);
     g_mutex_init(&reader->lock);
     reader->file = file;
+    reader->heads = reading == SAMPLES_SKIMMED ? g_malloc0(BLOCK_SIZE + UINT16_MAX) : NULL;
     reader->unfinished = g_byte_array_new();
     return reader;
 }
@@ -41,6 +47,7 @@ void block_reader_free(BlockReader *reader)
     ZSTD_freeDCtx(reader->stream);
     g_byte_array_unref(reader->unfinished);
     g_mutex_clear(&reader->lock);
+    g_free(reader->heads);
     g_free(reader);
 }
 
@@ -100,18 +107,45 @@ static void feed_stream(BlockReader *reader, PerfRecord *record)
     reader->input = (ZSTD_inBuffer){data.at, cursor_left(&data), 0};
 }
 
+static bool can_skim(const BlockReader *reader)
+{
+    for (uint32_t i = 0; i < reader->file->event_count; i++)
+        if (reader->file->events[i].attr.sample_type & PERF_SAMPLE_READ)
+            return false;
+    return reader->heads && reader->next_part == 1;
+}
+
+/* Copies the heads of the large samples that come next, and returns how many bytes those take. */
+static size_t skim(BlockReader *reader)
+{
+    const PerfFile *file = reader->file;
+    size_t size = 0;
+    while (size < BLOCK_SIZE && pread(file->fd, reader->heads + size, SAMPLE_HEAD_SIZE,
+                                      reader->rest.at + size - file->mapped) == SAMPLE_HEAD_SIZE) {
+        struct perf_event_header header;
+        memcpy(&header, reader->heads + size, sizeof header);
+        if (header.type != PERF_RECORD_SAMPLE || header.size < LARGE_SAMPLE_SIZE ||
+            size + header.size > cursor_left(&reader->rest))
+            break;
+        size += header.size;
+    }
+    return size;
+}
+
 static void take_from_part(BlockReader *reader, Block *block)
 {
     IntMap *known_sizes = &reader->file->parts[reader->next_part - 1].block_sizes;
     const uintptr_t address = (uintptr_t)reader->rest.at;
-    size_t size = intmap_get(known_sizes, address);
+    const size_t skimmed = can_skim(reader) ? skim(reader) : 0;
+    size_t size = skimmed ? skimmed : intmap_get(known_sizes, address);
     if (!size)
         size = measure(reader->rest, BLOCK_SIZE);
     PerfRecord record;
     if (size) {
         intmap_put(known_sizes, address, size);
-        block->start = reader->rest.at;
-        block->rest = cursor_slice(&reader->rest, size);
+        block->start = skimmed ? reader->heads : reader->rest.at;
+        block->rest = cursor_over(block->start, size);
+        cursor_take(&reader->rest, size);
     } else if (perf_record_take(&reader->rest, &record)) {
         feed_stream(reader, &record);
     } else {

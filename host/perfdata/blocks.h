@@ -14,7 +14,13 @@ typedef struct {
     GByteArray *buffer; /* holds the records if they were compressed */
 } Block;
 
-BlockReader *block_reader_new(PerfFile *file);
+typedef enum {
+    SAMPLES_WHOLE,
+    /* For one thread in the first pass: only a sample's head and counters are sure to be there. */
+    SAMPLES_SKIMMED,
+} SampleReading;
+
+BlockReader *block_reader_new(PerfFile *file, SampleReading reading);
 void block_reader_free(BlockReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BlockReader, block_reader_free)
 

@@ -178,7 +178,7 @@ void perf_file_dump(PerfFile *file, FILE *out)
 {
     g_autoptr(GTree) counts = g_tree_new(compare_types);
     Dump dump = {file, out, counts};
-    perf_file_scan(file, dump_record, &dump);
+    perf_file_scan(file, SAMPLES_WHOLE, dump_record, &dump);
     fputs("\nEvents:\n", out);
     for (uint32_t i = 0; i < file->event_count; i++) {
         const struct perf_event_attr *attr = &file->events[i].attr;

@@ -200,7 +200,9 @@ static bool read_layout(PerfFile *file, Cursor whole, GError **error)
 
 static bool read_file(PerfFile *file, const char *path, GError **error)
 {
-    GBytes *bytes = input_map(path, error);
+    file->fd = input_open(path, error);
+    GBytes *bytes = file->fd < 0 ? NULL : input_map_open_file(file->fd, error);
+    file->mapped = bytes ? g_bytes_get_data(bytes, NULL) : NULL;
     struct stat status;
     const bool is_stored =
         !g_str_equal(path, "-") ? stat(path, &status) == 0 : fstat(STDIN_FILENO, &status) == 0;
@@ -248,6 +250,7 @@ PerfFile *perf_file_open(const char *path, GError **error)
     const bool is_stdin = g_str_equal(path, "-");
     g_autoptr(PerfFile) file = g_new0(PerfFile, 1);
     file->name = g_strdup(is_stdin ? "standard input" : path);
+    file->fd = -1;
     file->off_cpu_event = -1;
     file->facts = g_ptr_array_new_with_free_func(g_free);
     file->build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
@@ -273,6 +276,8 @@ void perf_file_free(PerfFile *file)
 {
     for (uint32_t i = 0; i < file->part_count; i++)
         intmap_clear(&file->parts[i].block_sizes);
+    if (file->fd >= 0)
+        close(file->fd);
     free(file->parts);
     free(file->events);
     intmap_clear(&file->event_by_id);

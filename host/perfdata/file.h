@@ -30,8 +30,10 @@ typedef struct {
 } PerfPart;
 
 typedef struct PerfFile {
-    char *name;       /* for messages */
-    Archive *archive; /* that it came out of, or NULL */
+    char *name;            /* for messages */
+    Archive *archive;      /* that it came out of, or NULL */
+    int fd;                /* of the file that holds the first part */
+    const uint8_t *mapped; /* the start of that file */
     PerfTool tool;
     Arch arch;
     const char *hostname, *os_release; /* NULL if unknown */

@@ -12,7 +12,7 @@ enum {
     MAGIC_STEM_SIZE = 4
 };
 
-static GBytes *map_descriptor(int fd, GError **error)
+GBytes *input_map_open_file(int fd, GError **error)
 {
     g_autoptr(GMappedFile) mapping = g_mapped_file_new_from_fd(fd, FALSE, error);
     return mapping ? g_mapped_file_get_bytes(mapping) : NULL;
@@ -45,38 +45,49 @@ static bool copy_stream(int from, int to, GError **error)
     return size == 0 || FAIL(error, STATUS_FAILED, "%s", g_strerror(errno));
 }
 
-static GBytes *map_copy(int fd, GError **error)
+static int open_copy(int fd, GError **error)
 {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "devprof-XXXXXX", NULL);
     const int copy = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (copy < 0) {
         error_set(error, STATUS_FAILED, "cannot copy it to %s: %s; set TMPDIR", g_get_tmp_dir(),
                   g_strerror(errno));
-        return NULL;
+        return -1;
     }
     unlink(path);
-    GBytes *bytes = copy_stream(fd, copy, error) ? map_descriptor(copy, error) : NULL;
+    if (copy_stream(fd, copy, error))
+        return copy;
     close(copy);
-    return bytes;
+    return -1;
 }
 
-GBytes *input_map(const char *path, GError **error)
+int input_open(const char *path, GError **error)
 {
     const int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         const bool missing = errno == ENOENT || errno == ENOTDIR;
         error_set(error, missing ? STATUS_USAGE : STATUS_FAILED, "%s%s", g_strerror(errno),
                   missing ? "; name a recording with -i, or make one with 'devprof record'" : "");
-        return NULL;
+        return -1;
     }
-    GBytes *bytes = NULL;
     struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        return fd;
+    int copy = -1;
     if (isatty(fd))
         error_set(error, STATUS_USAGE, "it is a terminal; pipe a recording in, or use -i FILE");
-    else if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        bytes = map_descriptor(fd, error);
     else
-        bytes = map_copy(fd, error);
+        copy = open_copy(fd, error);
+    close(fd);
+    return copy;
+}
+
+GBytes *input_map(const char *path, GError **error)
+{
+    const int fd = input_open(path, error);
+    if (fd < 0)
+        return NULL;
+    GBytes *bytes = input_map_open_file(fd, error);
     close(fd);
     return bytes;
 }

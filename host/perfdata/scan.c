@@ -1,6 +1,5 @@
 #include "host/perfdata/scan.h"
 
-#include "host/perfdata/blocks.h"
 #include "host/perfdata/event_name.h"
 #include "host/perfdata/features.h"
 
@@ -126,11 +125,11 @@ static void scan_record(Scan *scan, PerfRecord *record, PerfVisitor visit, void 
     visit(context, record);
 }
 
-void perf_file_scan(PerfFile *file, PerfVisitor visit, void *context)
+void perf_file_scan(PerfFile *file, SampleReading reading, PerfVisitor visit, void *context)
 {
     g_autoptr(GByteArray) split = g_byte_array_new();
     Scan scan = {file, split, 0};
-    g_autoptr(BlockReader) reader = block_reader_new(file);
+    g_autoptr(BlockReader) reader = block_reader_new(file, reading);
     g_auto(Block) block = {0};
     PerfRecord record;
     while (block_reader_next(reader, &block))

@@ -2,9 +2,9 @@
  * recording itself, and shows every record to a visitor, in the order of the file. */
 #pragma once
 
-#include "host/perfdata/record.h"
+#include "host/perfdata/blocks.h"
 
 /* The record's body is valid only during the call. */
 typedef void (*PerfVisitor)(void *context, const PerfRecord *record);
 
-void perf_file_scan(PerfFile *file, PerfVisitor visit, void *context);
+void perf_file_scan(PerfFile *file, SampleReading reading, PerfVisitor visit, void *context);

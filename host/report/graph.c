@@ -30,9 +30,11 @@ typedef struct {
 struct Graphs {
     const Table *table;
     const CallNode *nodes;
-    uint32_t *first_nodes;    /* of each row that has a graph */
-    uint32_t *next_nodes;     /* of the same row */
-    uint64_t *inner_weights;  /* of each node: what goes on into the same row again */
+    uint32_t *first_nodes;   /* of each row that has a graph */
+    uint32_t *next_nodes;    /* of the same row */
+    uint64_t *inner_weights; /* of each node: what goes on into the same row again */
+
+    /* Set only in the copy that draws one graph. */
     uint32_t *branch_numbers; /* scratch, for each function */
     GArray *routes;           /* nodes from the root down, each run ending with CALL_TREE_ROOT */
     GString *indent;
@@ -53,10 +55,7 @@ Graphs *graphs_new(const Table *table)
                        .nodes = table->tree->nodes.at,
                        .first_nodes = g_new0(uint32_t, table->rows.count),
                        .next_nodes = g_new0(uint32_t, count),
-                       .inner_weights = g_new0(uint64_t, count),
-                       .branch_numbers = g_new0(uint32_t, table->profile->functions.count),
-                       .routes = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
-                       .indent = g_string_new(NULL)};
+                       .inner_weights = g_new0(uint64_t, count)};
     const bool children = table->options->children;
     for (uint32_t node = count - 1; node != CALL_TREE_ROOT; node--) {
         if (table_is_top_node(table, node) || (!children && !graphs->nodes[node].self))
@@ -75,9 +74,6 @@ void graphs_free(Graphs *graphs)
     g_free(graphs->first_nodes);
     g_free(graphs->next_nodes);
     g_free(graphs->inner_weights);
-    g_free(graphs->branch_numbers);
-    g_array_unref(graphs->routes);
-    g_string_free(graphs->indent, TRUE);
     g_free(graphs);
 }
 
@@ -245,15 +241,11 @@ static void append_branches(Graphs *graphs, const GArray *strands, const GArray 
     }
 }
 
-void graphs_append(Graphs *graphs, const Row *row, GString *out)
+static void append_graph(Graphs *graphs, const Row *row, uint64_t weight)
 {
-    const uint64_t weight = table_weight(graphs->table, row);
-    if (!is_heavy(graphs, weight))
-        return;
-    graphs->out = out;
+    GString *out = graphs->out;
     g_autoptr(GArray) strands = first_strands(graphs, row);
     g_autoptr(GArray) branches = group(graphs, strands);
-    g_string_assign(graphs->indent, MARGIN);
     if (is_straight(branches, weight)) {
         g_string_append(out, MARGIN "|\n" MARGIN "---");
         g_string_append(graphs->indent, "   ");
@@ -262,4 +254,20 @@ void graphs_append(Graphs *graphs, const Row *row, GString *out)
         append_branches(graphs, strands, branches);
     }
     g_string_append_c(out, '\n');
+}
+
+void graphs_append(const Graphs *graphs, const Row *row, GString *out)
+{
+    const uint64_t weight = table_weight(graphs->table, row);
+    if (!is_heavy(graphs, weight))
+        return;
+    Graphs own = *graphs;
+    own.branch_numbers = g_new0(uint32_t, graphs->table->profile->functions.count);
+    own.routes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    own.indent = g_string_new(MARGIN);
+    own.out = out;
+    append_graph(&own, row, weight);
+    g_free(own.branch_numbers);
+    g_array_unref(own.routes);
+    g_string_free(own.indent, TRUE);
 }

@@ -9,5 +9,5 @@ Graphs *graphs_new(const Table *table);
 void graphs_free(Graphs *graphs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graphs, graphs_free)
 
-/* Appends nothing for a row that is too light to have a graph. */
-void graphs_append(Graphs *graphs, const Row *row, GString *out);
+/* Appends nothing for a row that is too light to have a graph. Safe from several threads. */
+void graphs_append(const Graphs *graphs, const Row *row, GString *out);

@@ -1,11 +1,8 @@
 /* The text of each thread, event and frame is made once, and a sample mostly copies those. */
 #include "host/report/script.h"
 
-#include <errno.h>
-#include <stdatomic.h>
-
-#include "host/base/parallel.h"
 #include "host/base/text.h"
+#include "host/report/chunks.h"
 
 enum {
     FIELD_COMM = 1 << 0,
@@ -32,6 +29,7 @@ static const char *const field_names[] = {"comm",   "pid",   "tid",     "cpu",  
 
 enum {
     CHUNK_SAMPLES = 256,
+    TAIL_COUNT = 2048,
     NS_PER_SECOND = 1000000000,
     NS_PER_US = 1000,
     ADDRESS_WIDTH = 16,
@@ -58,15 +56,18 @@ typedef struct {
     GString *out;
 } Script;
 
+/* Neighbouring samples share most of their callers, so a chunk remembers where it has put the lines
+ * of a stack. They run to the end of some earlier sample's. */
 typedef struct {
-    const Script *script;
-    FILE *out;
-    atomic_size_t taken; /* samples */
-    GMutex lock;
-    GCond turn;
-    size_t written;
-    int failure;
-} Chunks;
+    uint32_t stack, sample;
+    size_t start;
+} Tail;
+
+typedef struct {
+    Tail by_stack[TAIL_COUNT];
+    size_t ends[CHUNK_SAMPLES];
+    uint32_t sample_count;
+} Tails;
 
 bool script_parse_fields(ScriptOptions *options, const char *text, GError **error)
 {
@@ -244,7 +245,23 @@ static void end_sample(const Script *script, const ProfileSample *sample)
     append(script->out, "\n", 1);
 }
 
-static void put_sample(const Script *script, const ProfileSample *sample)
+static void put_stack(const Script *script, Tails *tails, uint32_t stack)
+{
+    const ProfileStack *stacks = script->profile->stacks.at;
+    GString *out = script->out;
+    for (; stack != PROFILE_ROOT; stack = stacks[stack].caller) {
+        Tail *tail = &tails->by_stack[stack % TAIL_COUNT];
+        if (tail->stack == stack) {
+            append(out, out->str + tail->start, tails->ends[tail->sample] - tail->start);
+            break;
+        }
+        *tail = (Tail){stack, tails->sample_count, out->len};
+        put(script, script->frames[stacks[stack].frame]);
+    }
+    tails->ends[tails->sample_count++] = out->len;
+}
+
+static void put_sample(const Script *script, Tails *tails, const ProfileSample *sample)
 {
     const ProfileEvent *event = &script->profile->events.at[sample->event];
     const ProfileStack *stacks = script->profile->stacks.at;
@@ -260,36 +277,18 @@ static void put_sample(const Script *script, const ProfileSample *sample)
         put(script, (Piece){frame.start + skipped, frame.length - skipped - 1});
     } else if (fields & FIELD_IP) {
         append(script->out, "\n", 1);
-        for (uint32_t stack = sample->stack; stack != PROFILE_ROOT; stack = stacks[stack].caller)
-            put(script, script->frames[stacks[stack].frame]);
+        put_stack(script, tails, sample->stack);
     }
     end_sample(script, sample);
 }
 
-/* Threads format chunks of samples at once, and take turns to write them. */
-static void write_chunks(void *context, uint32_t worker)
+static void make_chunk(const void *context, size_t first, size_t end, GString *text)
 {
-    (void)worker;
-    Chunks *chunks = context;
-    g_autoptr(GString) text = g_string_new(NULL);
-    Script script = *chunks->script;
+    Script script = *(const Script *)context;
     script.out = text;
-    const GArray *timeline = script.profile->timeline;
-    for (size_t first; (first = atomic_fetch_add(&chunks->taken, CHUNK_SAMPLES)) < timeline->len;) {
-        g_string_truncate(text, 0);
-        for (size_t i = first; i < MIN(first + CHUNK_SAMPLES, timeline->len); i++)
-            put_sample(&script, &g_array_index(timeline, ProfileSample, i));
-        g_mutex_lock(&chunks->lock);
-        while (chunks->written != first)
-            g_cond_wait(&chunks->turn, &chunks->lock);
-        if (fwrite(text->str, 1, text->len, chunks->out) != text->len) {
-            chunks->failure = errno;
-            atomic_store(&chunks->taken, timeline->len);
-        }
-        chunks->written += CHUNK_SAMPLES;
-        g_cond_broadcast(&chunks->turn);
-        g_mutex_unlock(&chunks->lock);
-    }
+    Tails tails = {0};
+    for (size_t i = first; i < end; i++)
+        put_sample(&script, &tails, &g_array_index(script.profile->timeline, ProfileSample, i));
 }
 
 void script_write(const Profile *profile, const ScriptOptions *options, FILE *out)
@@ -305,13 +304,5 @@ void script_write(const Profile *profile, const ScriptOptions *options, FILE *ou
     for (uint32_t i = 0; i < profile->frames.count; i++)
         frames[i] = make_frame(&script, i);
     make_events(&script);
-
-    Chunks chunks = {.script = &script, .out = out};
-    g_mutex_init(&chunks.lock);
-    g_cond_init(&chunks.turn);
-    const uint32_t threads = parallel_default_threads();
-    parallel_for(threads, threads, write_chunks, &chunks);
-    g_cond_clear(&chunks.turn);
-    g_mutex_clear(&chunks.lock);
-    errno = chunks.failure; /* as if this thread had written */
+    chunks_write(profile->timeline->len, CHUNK_SAMPLES, make_chunk, &script, out);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "host/base/text.h"
+#include "host/report/chunks.h"
 #include "host/report/graph.h"
 #include "host/report/quality.h"
 
@@ -9,6 +10,7 @@ enum {
     SUMMARY_ROWS = 10,
     SUMMARY_GRAPH_LIMIT = 10, /* percent */
     MAX_COLUMN_WIDTH = 60,    /* a longer cell pushes the rest of its own row aside */
+    CHUNK_ROWS = 64,
     NUMBER_WIDTH = 8,
     WIDE_NUMBER_WIDTH = 12,
 };
@@ -21,6 +23,7 @@ typedef struct {
     bool show_time;
     int widths[SORT_KEY_COUNT];
     GString *line;
+    const Graphs *graphs; /* may be NULL */
 } Layout;
 
 /* Returns its width. */
@@ -105,6 +108,16 @@ static void append_row(const Layout *layout, const Row *row, GString *out)
     g_string_append_c(out, '\n');
 }
 
+static void append_rows(const void *context, size_t first, size_t end, GString *out)
+{
+    const Layout *layout = context;
+    for (size_t i = first; i < end; i++) {
+        append_row(layout, layout->table->shown->pdata[i], out);
+        if (layout->graphs)
+            graphs_append(layout->graphs, layout->table->shown->pdata[i], out);
+    }
+}
+
 static bool has_blocked_time(const Profile *profile)
 {
     for (uint32_t i = 0; i < profile->events.count; i++)
@@ -133,12 +146,8 @@ static void print_event(const Profile *profile, uint32_t index, const ReportOpti
 
     g_autoptr(Graphs) graphs =
         options->graph != GRAPH_NONE && event->has_stacks ? graphs_new(table) : NULL;
-    for (guint i = 0; i < layout.row_count; i++) {
-        append_row(&layout, table->shown->pdata[i], g_string_truncate(line, 0));
-        if (graphs)
-            graphs_append(graphs, table->shown->pdata[i], line);
-        fwrite(line->str, 1, line->len, out);
-    }
+    layout.graphs = graphs;
+    chunks_write(layout.row_count, CHUNK_ROWS, append_rows, &layout, out);
     fputc('\n', out);
 }
 

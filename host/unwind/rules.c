@@ -13,21 +13,31 @@ enum {
 };
 
 struct UnwindRules {
-    GMutex lock;
     GHashTable *distinct; /* of GBytes */
+    /* An Image -> its Dwarf_CFI, or NULL. libdw changes one as it reads it, so each thread has its
+     * own, and most rules are compiled without the binary's lock. */
+    GHashTable *eh_frames;
 };
 
 /* The address that needs a rule. */
 typedef struct {
-    BinaryFiles *files;
+    BinaryFiles *files; /* only with the binary's lock */
+    const Image *code;  /* may be NULL */
+    Dwarf_CFI *eh_frame;
     const Cpu *cpu;
     uint64_t address;
+    bool is_go;
 } Site;
+
+static void free_eh_frame(void *table)
+{
+    dwarf_cfi_end(table);
+}
 
 UnwindRules *unwind_rules_new(void)
 {
     UnwindRules *rules = g_new(UnwindRules, 1);
-    g_mutex_init(&rules->lock);
+    rules->eh_frames = g_hash_table_new_full(NULL, NULL, NULL, free_eh_frame);
     rules->distinct =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     return rules;
@@ -38,7 +48,7 @@ void unwind_rules_free(UnwindRules *rules)
     if (!rules)
         return;
     g_hash_table_unref(rules->distinct);
-    g_mutex_clear(&rules->lock);
+    g_hash_table_unref(rules->eh_frames);
     g_free(rules);
 }
 
@@ -66,7 +76,7 @@ static bool has_code_at(const Image *image, uint64_t address, const CodePattern 
 static bool compile_signal_return(const Site *site, RuleDraft *draft)
 {
     const Cpu *cpu = site->cpu;
-    const Image *code = files_code(site->files);
+    const Image *code = site->code;
     for (size_t i = 0; code && i < cpu->signal_return_count; i++) {
         const SignalReturn *known = &cpu->signal_returns[i];
         if (!has_code_at(code, site->address + 1, &known->code) &&
@@ -85,14 +95,6 @@ static bool compile_signal_return(const Site *site, RuleDraft *draft)
 static bool compile_debug_frame(const Site *site, Image *image, RuleDraft *draft)
 {
     return image && cfi_compile(image_debug_frame(image), site->cpu, site->address, draft);
-}
-
-static bool compile_cfi(const Site *site, RuleDraft *draft)
-{
-    Image *code = files_code(site->files);
-    return (code && cfi_compile(image_eh_frame(code), site->cpu, site->address, draft)) ||
-           compile_debug_frame(site, files_with_debug_frame(site->files), draft) ||
-           compile_debug_frame(site, files_mini_debug(site->files), draft);
 }
 
 /* Only GNU ld for x86 writes tables for PLT stubs. */
@@ -160,7 +162,7 @@ static bool precedes_exit(const Site *site, const Image *code)
 
 static void compile_without_cfi(const Site *site, RuleDraft *draft)
 {
-    const Image *code = files_code(site->files);
+    const Image *code = site->code;
     const Symbol symbol = symbol_at(site);
     const bool is_first =
         is_outermost(site, &symbol) && (symbol.name || !code || !exidx_covers(code, site->address));
@@ -174,45 +176,76 @@ static void compile_without_cfi(const Site *site, RuleDraft *draft)
         draft->rule = (UnwindRule){.kind = code ? RULE_NO_TABLES : RULE_NO_BINARY};
 }
 
-static void compile(BinaryFiles *files, BinaryKind kind, uint64_t offset, RuleDraft *draft)
+static Dwarf_CFI *eh_frame_of(UnwindRules *rules, const Image *image)
 {
-    Site site = {.files = files};
-    if (!files_address(files, offset, &site.address)) {
+    void *table = NULL;
+    if (image && !g_hash_table_lookup_extended(rules->eh_frames, image, NULL, &table)) {
+        table = dwarf_getcfi_elf(image->elf);
+        g_hash_table_insert(rules->eh_frames, (void *)image, table);
+    }
+    return table;
+}
+
+/* RULE_TABLE if there is a site; else the kind of rule that says why not. */
+static RuleKind find_site(UnwindRules *rules, BinaryKind kind, uint64_t offset, Site *site)
+{
+    BinaryFiles *files = site->files;
+    if (!files_address(files, offset, &site->address)) {
         const bool is_missing = (kind == BINARY_FILE || kind == BINARY_VDSO) && !files_code(files);
-        draft->rule = (UnwindRule){.kind = is_missing ? RULE_NO_BINARY : RULE_NO_TABLES};
-        return;
+        return is_missing ? RULE_NO_BINARY : RULE_NO_TABLES;
     }
-    site.cpu = cpu_for(files_any(files)->arch, false);
-    if (!site.cpu) {
-        draft->rule = (UnwindRule){.kind = RULE_UNUSABLE};
-        return;
-    }
-    const Image *code = files_code(files);
-    if (compile_signal_return(&site, draft) || (code && arm_ahead_is_leaving(code, site.address) &&
-                                                arm_ahead_compile(code, site.address, draft)))
-        return;
-    if (!compile_cfi(&site, draft)) {
-        if (!compile_plt_stub(&site, draft))
-            compile_without_cfi(&site, draft);
-    } else if (files_any(files)->is_go) {
-        const Symbol symbol = symbol_at(&site);
-        if (symbol.name && is_outermost(&site, &symbol))
+    site->code = files_code(files);
+    site->eh_frame = eh_frame_of(rules, site->code);
+    site->is_go = files_any(files)->is_go;
+    site->cpu = cpu_for(files_any(files)->arch, false);
+    return site->cpu ? RULE_TABLE : RULE_UNUSABLE;
+}
+
+static bool compile_from_instructions(const Site *site, RuleDraft *draft)
+{
+    return compile_signal_return(site, draft) ||
+           (site->code && arm_ahead_is_leaving(site->code, site->address) &&
+            arm_ahead_compile(site->code, site->address, draft));
+}
+
+static void finish_with_files(const Site *site, bool has_eh_frame, RuleDraft *draft)
+{
+    if (!has_eh_frame && !compile_debug_frame(site, files_with_debug_frame(site->files), draft) &&
+        !compile_debug_frame(site, files_mini_debug(site->files), draft)) {
+        if (!compile_plt_stub(site, draft))
+            compile_without_cfi(site, draft);
+    } else if (site->is_go) {
+        const Symbol symbol = symbol_at(site);
+        if (symbol.name && is_outermost(site, &symbol))
             draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
     }
+}
+
+static void compile(UnwindRules *rules, Binary *binary, uint64_t offset, RuleDraft *draft)
+{
+    Site site = {.files = binary_lock_files(binary)};
+    const RuleKind kind = find_site(rules, binary_key(binary)->kind, offset, &site);
+    binary_unlock_files(binary);
+    draft->rule = (UnwindRule){.kind = (uint8_t)kind};
+    if (kind != RULE_TABLE || compile_from_instructions(&site, draft))
+        return;
+    const bool has_eh_frame = cfi_compile(site.eh_frame, site.cpu, site.address, draft);
+    if (has_eh_frame && !site.is_go)
+        return;
+    binary_lock_files(binary);
+    finish_with_files(&site, has_eh_frame, draft);
+    binary_unlock_files(binary);
 }
 
 const UnwindRule *unwind_rules_find(UnwindRules *rules, Binary *binary, uint64_t offset)
 {
     RuleDraft draft;
-    compile(binary_lock_files(binary), binary_key(binary)->kind, offset, &draft);
-    binary_unlock_files(binary);
+    compile(rules, binary, offset, &draft);
     g_autoptr(GBytes) bytes = rule_finish(&draft);
-    g_mutex_lock(&rules->lock);
     GBytes *kept = g_hash_table_lookup(rules->distinct, bytes);
     if (!kept) {
         kept = g_bytes_ref(bytes);
         g_hash_table_add(rules->distinct, kept);
     }
-    g_mutex_unlock(&rules->lock);
     return g_bytes_get_data(kept, NULL);
 }

@@ -9,14 +9,14 @@ enum {
 };
 
 typedef struct UnwindRule UnwindRule;
-typedef struct UnwindRules UnwindRules;
+typedef struct UnwindRules UnwindRules; /* belongs to one thread */
 
 UnwindRules *unwind_rules_new(void);
 void unwind_rules_free(UnwindRules *rules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnwindRules, unwind_rules_free)
 
 /* The rule in force at `offset`, which lives as long as `rules`. Never NULL: without tables, the
- * rule follows frame pointers or stops. Slow, and safe from several threads. */
+ * rule follows frame pointers or stops. Slow. */
 const UnwindRule *unwind_rules_find(UnwindRules *rules, Binary *binary, uint64_t offset);
 
 /* The user part of a sample, as perf.data holds it. */

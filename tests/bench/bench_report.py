@@ -1,5 +1,6 @@
 """Reading a recording, against perf and samply on the same file."""
 import json
+import os
 import re
 
 from bench import inputs
@@ -54,13 +55,16 @@ def bench_flat(bench):
 
 
 def bench_script(bench):
-    """`script` of the same recording"""
+    """`script` of the same recording, into a file and then without the file system's share"""
     def lines(output):
         with open(output, "rb") as text:
             return sum(1 for _ in text)
     flags = ["script", "-i", inputs.fp_recording(bench), "--no-inline"]
-    bench.compare({"devprof": bench.timed([DEVPROF, *flags, "--symfs", "/"], lines),
-                   "perf": bench.timed(["perf", *flags], lines)}, {"perf": 10}, work="lines")
+    commands = {"devprof": [DEVPROF, *flags, "--symfs", "/"], "perf": ["perf", *flags]}
+    bench.compare({name: bench.timed(argv, lines) for name, argv in commands.items()},
+                  {"perf": 10}, work="lines", label="to a file")
+    bench.compare({name: bench.timed(argv, output=os.devnull) for name, argv in commands.items()},
+                  {"perf": 10}, label="to /dev/null")
 
 
 def bench_dwarf_call_graph(bench):

@@ -19,9 +19,10 @@ class Bench:
         self.rounds = rounds
         self.missed = False
 
-    def timed(self, argv, work=None):
-        """A contender that runs a command. `work` is given the path of the command's stdout."""
-        output, peak = self.folder / "stdout", self.folder / "peak"
+    def timed(self, argv, work=None, output=None):
+        """A contender that runs a command. `work` is given the path of the command's stdout, which
+        is a file in the folder unless `output` names another."""
+        output, peak = output or self.folder / "stdout", self.folder / "peak"
 
         def contender():
             # A child of Python would count Python's memory in its own peak.

@@ -73,7 +73,9 @@ def test_it_holds_apks_and_the_names_of_generated_code(devprof, perf, workload, 
 @pytest.mark.parametrize("options", [["-B"], ["--threads"]])
 def test_perfs_recordings_without_build_ids_or_in_a_folder(devprof, perf, workload, tmp_path,
                                                            options):
-    app = put(workload("split"), tmp_path / "app")
+    # Static, since a file without a build id is known by its ctime, and other runs of perf move
+    # libc's.
+    app = put(workload("split", flags="-static"), tmp_path / "app")
     perf("record", "-e", "cpu-clock", "-g", *options, "--", app, "0.1")
     report = pack_and_forget(devprof, gone=[app])
     assert "three_parts" in samples_by(report, "symbol")

@@ -8,6 +8,9 @@ from support.paths import DEVPROF
 from support.reports import assert_split, samples_by
 
 CLOCK = ["-e", "cpu-clock", "-F", "2000"]
+# Without build ids, devprof refuses a file whose ctime is after the recording. Any other run of
+# perf may move libc's, since perf's cache holds hard links.
+TRUSTED = ["--symfs", "/"]
 KINDS = {
     "flat": CLOCK,
     "fp": [*CLOCK, "-g"],
@@ -39,8 +42,8 @@ def percentages(text):
     return Counter((*shares.split(), symbol) for shares, symbol in rows)
 
 
-def assert_same(devprof, perf):
-    ours = parse_script(devprof("script").stdout)
+def assert_same(devprof, perf, *symfs):
+    ours = parse_script(devprof("script", *symfs).stdout)
     theirs = parse_script(perf("script", "--no-inline").stdout)
     assert len(ours) == len(theirs) > 20
     # perf loses its way in PLT stubs and while a program starts, and then adds a frame of -1.
@@ -48,23 +51,24 @@ def assert_same(devprof, perf):
     assert len(different) <= 2 + len(ours) // 50, different[:3]
     assert [sample[0] for sample in ours] == [sample[0] for sample in theirs]
     flags = ["--stdio", "--no-children", "-g", "none"]
-    shares = percentages(devprof("report", *flags).stdout)
+    shares = percentages(devprof("report", *flags, *symfs).stdout)
     assert shares and shares == percentages(perf("report", "--no-group", *flags).stdout)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_same_as_perf(devprof, perf, workload, kind):
     perf("record", *KINDS[kind], "--", workload("split", name="split"), "0.15")
-    assert_same(devprof, perf)
+    assert_same(devprof, perf, *TRUSTED * (kind == "compressed"))
 
 
 def test_pipe(devprof, perf, workload, tmp_path):
     stream = perf("record", *KINDS["fp"], "-o", "-", "--", workload("split", name="split"), "0.15",
                   text=False).stdout
     (tmp_path / "perf.data").write_bytes(stream)
-    assert_same(devprof, perf)
-    piped = devprof("-c", 'cat perf.data | "$0" script -i -', DEVPROF, program="/bin/sh")
-    assert piped.stdout == devprof("script").stdout
+    assert_same(devprof, perf, *TRUSTED)
+    piped = devprof("-c", 'cat perf.data | "$0" script -i - "$@"', DEVPROF, *TRUSTED,
+                    program="/bin/sh")
+    assert piped.stdout == devprof("script", *TRUSTED).stdout
 
 
 def graph_of(text, symbol):

@@ -171,6 +171,35 @@ def test_a_chain_keeps_its_context_between_markers(devprof, write):
         *["([guest.kernel.kallsyms])"] * 2, "([guest])", *["([mod])"] * 2, *["(/none/a)"] * 2]
 
 
+def test_an_interrupt_at_the_first_byte_of_a_kernel_function(devprof, write, tmp_path):
+    names = ["timer", "__cfi_stopped", "stopped", "never_returns", "after"]
+    (tmp_path / "kallsyms").write_text(
+        "".join(f"{0x1000 + 0x10 * index:016x} T {name}\n" for index, name in enumerate(names)))
+    write(pd.recording([
+        pd.mmap(-1, 0x1000, 0x1000, "[kernel.kallsyms]", mode=pd.KERNEL),
+        pd.sample(1, 1, pd.CONTEXT_KERNEL, 0x1004, 0x1020, 0x1040, mode=pd.KERNEL)]))
+    assert devprof("script", "--kallsyms", "kallsyms", "-F", "ip,sym,symoff").stdout.split() == [
+        "1004", "timer+0x4", "1020", "stopped+0x0", "1040", "never_returns+0x10"]
+    folded = devprof("report", "--kallsyms", "kallsyms", "--format", "folded").stdout
+    assert folded.replace("_[k]", "").endswith(";never_returns;stopped;timer 1\n")
+
+
+def test_script_gives_each_sample_its_own_stack_in_order(devprof, write):
+    """Stacks that share callers, some so deep that the first pass reads only their heads."""
+    rng = random.Random(1)
+    records, expected, chain = [pd.comm(1, "early"), pd.comm(1, "late", time=1000)], {}, []
+    for index, time in enumerate(rng.sample(range(1, 2000), 1999)):
+        depth = 1100 if index % 500 < 200 else rng.randrange(1, 9)
+        callers = chain[rng.randrange(4):][1 - depth:] if depth > 1 else []
+        chain = [rng.randrange(1, 4) for _ in range(depth - len(callers))] + callers
+        records += [pd.sample(1, time, *chain), *[pd.switch(1, time)] * (index % 700 == 0)]
+        expected[time] = ["early" if time < 1000 else "late", *map(str, chain)]
+    write(pd.recording(records))
+    for threads in "1", "3":
+        blocks = devprof("script", "-F", "comm,ip", "--threads", threads).stdout.split("\n\n")
+        assert [block.split() for block in blocks[:-1]] == [expected[t] for t in sorted(expected)]
+
+
 def test_a_bpf_program_is_named_while_it_is_loaded(devprof, write):
     write(pd.recording([pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 2),
                         pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 4, is_gone=True),
@@ -248,6 +277,20 @@ def test_off_cpu_time(devprof, write):
     assert "Time running: 1.000 ms" in text and "Time blocked: 40.000 ms" in text
     assert "---a+0x10" in text and "---a+0x30" not in text
     assert "---" not in devprof("report", "-g", "none").stdout
+    folded = devprof("report", "--format", "folded", "--event", "off-cpu").stdout
+    assert folded.splitlines() == ["app;a+0x10 30000", "app;a+0x20 10000"]
+
+
+def test_simpleperf_off_cpu_without_switch_records(devprof, write):
+    """A thread is then off the CPU until its next sample, of either event."""
+    ms = 10**6
+    write(pd.recording(
+        [pd.comm(1, "app"), pd.mmap(1, 0, 0x1000, "/none/a"),
+         pd.sample(1, 1 * ms, 0x10, event=1), pd.sample(2, 2 * ms, 0x30, period=ms),
+         pd.sample(1, 31 * ms, 0x20, event=1), pd.sample(1, 41 * ms, 0x30, period=ms),
+         pd.sample(2, 90 * ms, 0x30, period=ms)],
+        attrs=[pd.attr(), pd.attr(kind=pd.TRACEPOINT)],
+        features={pd.FEATURE_SIMPLEPERF_META: b"trace_offcpu\0true\0"}))
     folded = devprof("report", "--format", "folded", "--event", "off-cpu").stdout
     assert folded.splitlines() == ["app;a+0x10 30000", "app;a+0x20 10000"]
 

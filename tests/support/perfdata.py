@@ -5,13 +5,14 @@ import struct
 KERNEL, USER, GUEST_KERNEL = 1, 2, 4
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 CONTEXT_GUEST_KERNEL, CONTEXT_GUEST_USER = 2**64 - 2176, 2**64 - 2560
-SOFTWARE, CPU_CLOCK, CONTEXT_SWITCHES = 1, 0, 3
+SOFTWARE, TRACEPOINT, CPU_CLOCK, CONTEXT_SWITCHES = 1, 2, 0, 3
 # IP, TID, TIME, CALLCHAIN, CPU, PERIOD and IDENTIFIER
 SAMPLE_TYPE = 1 | 2 | 4 | 32 | 128 | 256 | 65536
 SAMPLE_ID_ALL, EXCLUDE_GUEST = 1 << 18, 1 << 20
 COMM_EXEC = SWITCH_OUT = 1 << 13
 HEADER_SIZE = 104
-FEATURE_HOSTNAME, FEATURE_SIMPLEPERF_FILES, FEATURE_NOTES = 3, 128, 250
+FEATURE_HOSTNAME, FEATURE_NOTES = 3, 250
+FEATURE_SIMPLEPERF_FILES, FEATURE_SIMPLEPERF_META = 128, 129
 
 
 def padded(text):
@@ -69,8 +70,8 @@ def sample(pid, time, *chain, tid=None, mode=USER, period=1000, cpu=0, event=0):
                                  cpu, 0, period, len(chain), *chain), mode)
 
 
-def attr(config=CPU_CLOCK, size=128):
-    return struct.pack("<IIQQQQQ", SOFTWARE, size, config, 1000, SAMPLE_TYPE, 0,
+def attr(config=CPU_CLOCK, size=128, kind=SOFTWARE):
+    return struct.pack("<IIQQQQQ", kind, size, config, 1000, SAMPLE_TYPE, 0,
                        SAMPLE_ID_ALL | EXCLUDE_GUEST).ljust(size, b"\0")
 
 
