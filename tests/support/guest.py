@@ -62,7 +62,9 @@ class RemoteJob(Job):
     def __init__(self, shell, line, user, **options):
         self._shell = shell
         self._pid_file = f"/tmp/.job-{os.urandom(8).hex()}"
-        super().__init__(shell.command(f"echo $$ >{self._pid_file}; {line}", user), **options)
+        # dropbear gives a command no process group of its own, which kill() needs.
+        line = shlex.quote(f"echo $$ >{self._pid_file}; {line}")
+        super().__init__(shell.command(f"exec setsid sh -c {line}", user), **options)
 
     def _kill(self, number, prefix, **options):
         self._shell.run(f"until [ -s {self._pid_file} ]; do sleep 0.05; done; "
