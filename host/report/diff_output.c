@@ -216,9 +216,9 @@ void diff_write_html(const DiffReport *report, Profile *const *profiles, char *c
         const DiffRow *row = rows->pdata[i];
         g_autofree char *name = name_row(row);
         g_autofree char *change = describe_change(diff, row);
-        if (row == &diff->total || row->verdict == VERDICT_FAILED)
+        if (row == &diff->total || row->verdict != VERDICT_UNCLEAR)
             g_ptr_array_add(
-                notes, g_strconcat(name, ", ", verdict_names[row->verdict], ": ", change, NULL));
+                notes, g_strconcat(verdict_names[row->verdict], " ", name, ": ", change, NULL));
     }
     HtmlSide sides[DIFF_SIDES];
     for (DiffSide side = DIFF_BEFORE; side < DIFF_SIDES; side++)

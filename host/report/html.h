@@ -14,6 +14,6 @@ typedef struct {
 bool report_html(const Profile *profile, const ReportOptions *options, FILE *out, GError **error);
 
 /* The same page, with a differential flame graph and table. Functions, threads and events match by
- * name. `notes`, NULL or NULL-terminated, are shown below the title. */
+ * name. `notes` is NULL-terminated, and the first word of each is a verdict. */
 void report_html_diff(const HtmlSide *before, const HtmlSide *after, const char *const *notes,
                       FILE *out);

@@ -1,6 +1,7 @@
 #include "host/report/page_data.h"
 
 #include "host/base/text.h"
+#include "host/profile/diff.h"
 
 enum {
     STRING_CHUNK_SIZE = 1 << 16,
@@ -85,13 +86,16 @@ static uint32_t add_function(Encoder *encoder, const Profile *profile, uint32_t 
     const ProfileFunction *function = profile_function_of(profile, frame);
     const ProfileBinary *home = profile_binary_of(profile, frame);
     const uint32_t binary = add_binary(encoder, home);
-    /* Two builds of a program may have any two paths. */
-    const Key key = {function->name, encoder->is_comparison ? home->is_kernel : binary,
-                     function->is_inlined};
+    /* Two builds of a program may have any two paths, and their offsets mean different code. */
+    g_autofree char *name = !encoder->is_comparison ? g_strdup(function->name)
+                            : function->is_named
+                                ? diff_stable_name(function->name)
+                                : g_strdup_printf("[no name] (%s)", home->short_name);
+    const Key key = {name, encoder->is_comparison ? home->is_kernel : binary, function->is_inlined};
     uint32_t index;
     if (find_row(encoder, &encoder->functions, key, &index))
         json_array_append_new(encoder->functions.rows,
-                              json_pack("[oiii]", page_data_text(function->name), binary,
+                              json_pack("[oiii]", page_data_text(name), binary,
                                         function->is_named, function->is_inlined));
     return index;
 }

@@ -41,3 +41,24 @@ def bench_eight_phones(bench):
         for name, row in record_with_one_unplugged(devprof, phones, board).items():
             print(f"  {name:<8}{row['outcome']:<10}{row['samples']:>8} samples"
                   f"{row['pulled_bytes']:>12,} bytes pulled{row['seconds']:>8.1f} s")
+
+
+def bench_gate(bench):
+    """`diff --fail-above 10` on five real runs a side, of 5,000 samples each"""
+    def record(folder, slowdown):
+        bench.devprof("--local", "record", "--repeat", "5", "-o", folder, "-e", "cpu-clock:u", "-F",
+                      "10000", "--call-graph", "fp", "--", build_workload("regress"), 50, slowdown)
+
+    def alarms(folder):
+        return bench.devprof("diff", "before", folder, "--fail-above", "10",
+                             status=(0, 6)).returncode == 6
+
+    false_alarms = caught = 0
+    for _ in range(bench.rounds):
+        for folder, slowdown in (("before", 0), ("equal", 0), ("slower", 25)):
+            record(folder, slowdown)
+        false_alarms += alarms("equal")
+        caught += alarms("slower")
+    print(f"  of {bench.rounds}: {false_alarms} alarms for equal builds, and {caught} where a "
+          "fifth of the work became 25% slower")
+    assert (false_alarms, caught) == (0, bench.rounds), "the gate misjudged"

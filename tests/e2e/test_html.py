@@ -175,15 +175,16 @@ def test_names_stay_text(show):
 
 
 def test_a_diff_names_what_failed_and_its_names_stay_text(chromium, devprof, tmp_path):
-    for side, count in (("before", 1000), ("after", 2000)):
+    for side, count, other in (("before", 1000, "other.isra.0"), ("after", 2000, "other.part.1")):
         samples = [pd.sample(7, 1, made_up.MAIN)] * count + [pd.sample(7, 2, made_up.WALK)] * 1000
         (tmp_path / f"<img src={side}>").write_bytes(made_up.app(
-            samples, [made_up.HOSTILE, "other"], "/none/app", made_up.HOSTILE))
+            samples, [made_up.HOSTILE, other], "/none/app", made_up.HOSTILE))
     page = tmp_path / "diff.html"
     devprof("diff", "<img src=before>", "<img src=after>", "--fail-above", "10", "-o", page,
             status=6)
     chromium.open(page)
-    assert f"{made_up.HOSTILE_SHOWN} (app), failed" in chromium.text("body")
+    assert f"failed {made_up.HOSTILE_SHOWN} (app): +100.0%" in chromium.text("#verdicts")
+    assert table(chromium, value=SELF)["other"] == "0" and len(table(chromium)) == 2
     assert (chromium.problems, chromium.requests) == ([], [page.as_uri()])
 
 

@@ -30,6 +30,16 @@ function showQuality(sides) {
     isPartial || sides.some(side => side.remarks.length > 1));
 }
 
+/** @param {string[]} notes */
+function showVerdicts(notes) {
+  byId('verdicts').hidden = !notes.length;
+  for (const note of notes) {
+    const [verdict] = note.split(' ', 1);
+    byId('verdicts').append(element('p', element(`b.${verdict}`, verdict),
+      note.slice(verdict.length)));
+  }
+}
+
 /** @param {Profile} profile */
 export function showHeading({sides, notes}) {
   const facts = Object.fromEntries(factPairs(sides[0]));
@@ -39,11 +49,10 @@ export function showHeading({sides, notes}) {
   document.title = `${title} · devprof`;
   byId('title').textContent = byId('title').title = title;
   byId('subtitle').textContent =
-    (notes.length ? notes : SUBTITLE_FACTS.map(label => facts[label])).filter(Boolean).join(' · ');
+    SUBTITLE_FACTS.map(label => facts[label]).filter(Boolean).join(' · ');
   showQuality(sides);
+  showVerdicts(notes);
   const paragraphs = (/** @type {string[]} */ lines) => lines.map(line => element('p', line));
-  if (notes.length)
-    byId('details').append(element('h2', 'Comparison'), ...paragraphs(notes));
   sides.forEach((side, index) => {
     const prefix = isComparison ? ['Before: ', 'After: '][index] : '';
     byId('details').append(element('h2', `${prefix}Quality`), ...paragraphs(side.remarks),
