@@ -161,8 +161,9 @@ static bool compare(Comparison *comparison, const char *device, GError **error)
     g_autoptr(Diff) diff = diff_new(device);
     for (DiffSide side = DIFF_BEFORE; side < DIFF_SIDES; side++) {
         g_autofree char *path = g_build_filename(comparison->sides[side], device, NULL);
-        g_autoptr(GPtrArray) runs = folder_list_runs(path, error);
-        if (!runs || !result_check(path, error))
+        g_autoptr(GPtrArray) runs =
+            result_check(path, error) ? folder_list_runs(path, error) : NULL;
+        if (!runs)
             return false;
         for (guint i = 0; i < runs->len; i++)
             if (!add_run(comparison, diff, side, runs->pdata[i], error))

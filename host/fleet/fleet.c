@@ -100,8 +100,12 @@ static bool prepare_folders(const Fleet *fleet, GError **error)
     for (guint i = 0; i < earlier->len; i++) {
         g_autofree char *folder = g_build_filename(fleet->folder, earlier->pdata[i], NULL);
         g_autofree char *log = g_build_filename(folder, FOLDER_LOG, NULL);
-        if (g_file_test(log, G_FILE_TEST_EXISTS) && !folder_prepare(folder, error))
+        g_autofree char *result = g_build_filename(folder, FOLDER_RESULT, NULL);
+        if (!g_file_test(log, G_FILE_TEST_EXISTS))
+            continue;
+        if (!folder_prepare(folder, error))
             return false;
+        unlink(result);
     }
     for (guint i = 0; i < fleet->roster->members->len; i++) {
         g_autofree char *folder = member_folder(fleet, i);

@@ -68,7 +68,8 @@ GPtrArray *folder_list_devices(const char *path)
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *folder = g_build_filename(path, names->pdata[i], NULL);
         g_autoptr(GPtrArray) runs = is_recording(folder) ? NULL : folder_list_runs(folder, NULL);
-        if (runs)
+        g_autofree char *result = g_build_filename(folder, FOLDER_RESULT, NULL);
+        if (runs || g_file_test(result, G_FILE_TEST_EXISTS))
             g_ptr_array_add(devices, g_strdup(names->pdata[i]));
     }
     return devices;

@@ -22,7 +22,7 @@ char *folder_run_path(const char *folder, uint64_t run, uint64_t repeats);
 /* The sorted paths of a folder's *.data, or `path` itself if that is a recording. */
 GPtrArray *folder_list_runs(const char *path, GError **error);
 
-/* The sorted names of the folders in `path` that hold recordings. */
+/* The sorted names of the folders in `path` that hold recordings, or the result of a failure. */
 GPtrArray *folder_list_devices(const char *path);
 
 /* Creates the folder, and renames the runs and summaries of an earlier job to *.old, so that they

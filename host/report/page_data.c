@@ -95,8 +95,8 @@ static uint32_t add_function(Encoder *encoder, const Profile *profile, uint32_t 
     uint32_t index;
     if (find_row(encoder, &encoder->functions, key, &index))
         json_array_append_new(encoder->functions.rows,
-                              json_pack("[oiii]", page_data_text(name), binary,
-                                        function->is_named, function->is_inlined));
+                              json_pack("[oiii]", page_data_text(name), binary, function->is_named,
+                                        function->is_inlined));
     return index;
 }
 

@@ -11,7 +11,7 @@ from support.paths import DEVPROF
 from support.phones import Phones, PhonesRunner
 from support.workloads import build_workload
 
-CPU, WALL, PEAK = "CPU s / device", "seconds / device", "MiB / process"
+CPU, WALL, PEAK = "CPU s / device", "s / device", "MiB / process"
 WORKLOAD_SECONDS = 0.1
 FLAT = 0.8
 

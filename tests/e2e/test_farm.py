@@ -51,7 +51,11 @@ def test_a_bad_device_costs_only_itself_and_a_bad_build_outranks_it(devprof, wor
     cases = ElementTree.parse(tmp_path / "out/junit.xml").iter("testcase")
     assert {case.get("name"): case[0].tag for case in cases} == \
         {"good": "system-out", "missing": "error", "ill": "failure"}
-    assert "ill is left out" in devprof("diff", "out", "out", status=5).stderr
+    notices = devprof("diff", "out", "out", status=5).stderr
+    assert "ill is left out" in notices and "missing is left out" in notices
+
+    devprof("record", *listing(tmp_path, good=devices["good"]), *UNLEASED, "--", "sh", "-c", line)
+    assert "left out" not in devprof("diff", "out", "out").stderr
 
 
 def test_a_device_that_hangs_is_stopped_at_its_deadline(devprof, tmp_path):
