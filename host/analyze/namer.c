@@ -102,8 +102,11 @@ static void resolve_code(void *context, uint32_t code)
     for (uint32_t next = namer->codes[code].first_request; next;) {
         Request *request = &namer->requests.at[next - 1];
         resolve_request(&namer->profile->detail, catalog_code(namer->catalog, code), request);
+        /* AutoFDO's converters add the base themselves. */
         if (namer->profile->detail.edges == EDGES_AUTOFDO)
-            request->address = catalog_link_address(namer->catalog, code, request->location.offset);
+            request->address =
+                catalog_link_address(namer->catalog, code, request->location.offset) -
+                binary_link_base(catalog_code(namer->catalog, code)->binary);
         next = request->next;
     }
 }

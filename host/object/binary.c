@@ -135,6 +135,14 @@ uint64_t binary_link_address(Binary *binary, uint64_t offset)
     return files_address(binary->files, offset, &address) ? address : offset;
 }
 
+uint64_t binary_link_base(Binary *binary)
+{
+    HOLD_LOCK(binary);
+    const Image *code = uses_kallsyms(binary) ? NULL : files_code(binary->files);
+    const GElf_Phdr *first = code ? image_segment(code, PT_LOAD) : NULL;
+    return first ? first->p_vaddr : 0;
+}
+
 size_t binary_find_source(Binary *binary, uint64_t offset, SourceFrame *frames, size_t capacity)
 {
     HOLD_LOCK(binary);

@@ -95,6 +95,9 @@ bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *symbol);
  * kernel code that kallsyms names, unless there is a --symdir. */
 uint64_t binary_link_address(Binary *binary, uint64_t offset);
 
+/* That of the first loaded segment; zero without a file. */
+uint64_t binary_link_base(Binary *binary);
+
 /* Fills `frames` innermost first: inlined functions, then the one that holds them. Returns how
  * many, which is zero without line tables. */
 size_t binary_find_source(Binary *binary, uint64_t offset, SourceFrame *frames, size_t capacity);

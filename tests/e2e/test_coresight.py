@@ -204,14 +204,15 @@ def test_every_branch_is_counted(devprof, run, config):
     assert counts["el0_svc", "invoke_syscall"] == run.steps.count(run.kernel.symbols["el0_svc"])
 
     text = devprof("report", *symbols(run), "--format", "autofdo", "--binary", "traced$").stdout
-    ran = Counter()
+    ran, base = Counter(), run.program.code.address - run.program.code.offset
     for first, last, count in re.findall(r"^(\w+)-(\w+):(\d+)$", text, re.MULTILINE):
         ran.update(dict.fromkeys(range(int(first, 16), int(last, 16) + 4, 4), int(count)))
-    assert ran == Counter(chain[0] for chain in run.chains() if chain[0] < KERNEL_BASE)
-    for address in ran:
-        kind, target = run.instruction(address)
+    assert base and ran == Counter(chain[0] - base for chain in run.chains()
+                                   if chain[0] < KERNEL_BASE)
+    for place in ran:
+        kind, target = run.instruction(base + place)
         if kind in (CALL, RETURN):
-            assert f"\n{address:x}->{target or 0:x}:{ran[address]}\n" in text
+            assert f"\n{place:x}->{(target or base) - base:x}:{ran[place]}\n" in text
     assert text.endswith(f"// build_id: 0x{run.program.build_id.hex()}\n// {run.program.path}\n\n")
 
 
