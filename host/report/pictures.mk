@@ -15,7 +15,7 @@ $(BUILD)/host/report/html.o: HOST_CPPFLAGS += -Wa,-I$(BUILD)/generated
 
 $(PPROF_CODE).c $(PPROF_CODE).h &: host/report/pprof.proto
 	@mkdir -p $(@D)
-	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+	protoc --proto_path=$(<D) --c_out=$(@D) $<
 
 $(PPROF_CODE).o: $(PPROF_CODE).c
 	$(CC) $(HOST_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
