@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
+#include "agent/collect_place.h"
 #include "agent/collect_provider.h"
 #include "agent/collector.h"
 
@@ -59,31 +58,9 @@ static bool remove_init(const Store *store, Failure *failure)
     return true;
 }
 
-/* Root runs the store's agent at each boot, so it must still be there, and still be ours. */
-static bool check_lasting(const Store *store, Failure *failure)
-{
-    struct statfs system;
-    errno = 0;
-    if (fstatfs(store->folder, &system) == 0 &&
-        (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC))
-        return FAILED(failure, CAUSE_OTHER,
-                      "%s would not outlast a reboot; name a --store on a disk", store->path.text);
-    Path above = store->path;
-    for (char *slash; (slash = strrchr(above.text, '/')) > above.text;) {
-        *slash = '\0';
-        struct stat status;
-        if (stat(above.text, &status) == 0 && (status.st_mode & S_IWOTH))
-            return FAILED(failure, CAUSE_OTHER,
-                          "anyone can write to %s, and root would run a program below it at boot; "
-                          "name another --store",
-                          above.text);
-    }
-    return true;
-}
-
 static bool install_init(const Store *store, const InitFile *init, Failure *failure)
 {
-    if (!check_lasting(store, failure) || !remove_init(store, failure))
+    if (!place_check_lasting(&store->path, failure) || !remove_init(store, failure))
         return false;
     AUTO_FD fd = open(init->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, UNIT_MODE);
     if (fd < 0)

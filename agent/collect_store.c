@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/collect_place.h"
+
 #define STORE_FORMAT "format"
 
 enum {
@@ -17,29 +19,9 @@ enum {
     FIRST_YEAR = 1900,
 };
 
-static Path usual_path(void)
-{
-    const bool is_android = access("/system/build.prop", F_OK) == 0;
-    if (geteuid() == 0)
-        return path_format("%s/devprof-collect", is_android ? "/data/misc" : "/var/lib");
-    const char *home = getenv("HOME");
-    return path_format("%s/.devprof-collect", is_android ? "/data/local/tmp" : home ? home : "");
-}
-
 Path store_file(const Store *store, const char *name)
 {
     return path_format("%s/%s", store->path.text, name);
-}
-
-static bool check_owner(const Store *store, Failure *failure)
-{
-    struct stat status;
-    errno = 0;
-    return stat(store->path.text, &status) != 0 || status.st_uid == geteuid() ||
-           FAILED(
-               failure, CAUSE_OTHER,
-               "%s belongs to user %u, who alone may control its collector; connect as that user",
-               store->path.text, (unsigned)status.st_uid);
 }
 
 static bool check_format(Store *store, bool create, Failure *failure)
@@ -49,14 +31,17 @@ static bool check_format(Store *store, bool create, Failure *failure)
     if (file_read_line(store_file(store, STORE_FORMAT).text, &text)) {
         const long format = strtol(buffer_text(&text), NULL, 10);
         errno = 0;
-        return format == COLLECT_FORMAT_VERSION ||
-               FAILED(failure, CAUSE_OTHER,
-                      "%s has store format %ld, and this devprof reads %d; upgrade devprof", path,
-                      format, COLLECT_FORMAT_VERSION);
+        if (format > COLLECT_FORMAT_VERSION)
+            return FAILED(failure, CAUSE_OTHER,
+                          "%s has store format %ld, and this devprof reads %d; upgrade devprof",
+                          path, format, COLLECT_FORMAT_VERSION);
+        if (format == COLLECT_FORMAT_VERSION)
+            return true;
     }
-    folder_list(path, &text);
+    AUTO_BUFFER names = {0};
+    folder_list(path, &names);
     errno = 0;
-    if (text.size)
+    if (names.size)
         return FAILED(failure, CAUSE_OTHER, "%s holds other files; name a new folder with --store",
                       path);
     if (!create) {
@@ -70,16 +55,17 @@ static bool check_format(Store *store, bool create, Failure *failure)
 
 bool store_open(Store *store, const char *path, bool create, Failure *failure)
 {
-    *store = (Store){.path = *path ? path_format("%s", path) : usual_path(), .folder = -1};
+    *store = (Store){.path = place_resolve(path), .folder = -1};
     path = store->path.text;
+    if (!place_check_private(&store->path, failure))
+        return false;
     if (create && mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
         return FAILED(failure, CAUSE_OTHER, "cannot make %s (--store names another folder)", path);
-    if (!check_owner(store, failure))
-        return false;
     store->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (store->folder < 0)
         return (errno == ENOENT && !create) || FAILED(failure, CAUSE_OTHER, "cannot open %s", path);
-    if (!check_format(store, create, failure))
+    /* In a sticky folder, another user may have made it meanwhile. */
+    if (!place_check_private(&store->path, failure) || !check_format(store, create, failure))
         return false;
     file_read(store_file(store, STORE_CONFIG).text, &store->config_bytes);
     Cursor bytes = buffer_cursor(&store->config_bytes);

@@ -174,7 +174,7 @@ bool collector_end(const Store *store, Failure *failure)
 {
     WireCollectStatus status;
     collector_describe(store, &status);
-    /* Unlike SIGKILL, this does not make systemd start it again. */
+    /* systemd counts an end by SIGTERM as clean. */
     if (status.pid) {
         kill((pid_t)status.pid, SIGTERM);
         kill((pid_t)status.pid, SIGCONT);
@@ -185,5 +185,6 @@ bool collector_end(const Store *store, Failure *failure)
     }
     errno = 0;
     return !status.is_running ||
-           FAILED(failure, CAUSE_OTHER, "the collector does not end; kill devprof-collect there");
+           FAILED(failure, CAUSE_OTHER, "the collector does not end; kill process %u there",
+                  status.pid);
 }

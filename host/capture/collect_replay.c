@@ -86,6 +86,34 @@ bool stored_trace_fetch(Device *device, const char *store, const char *name, Sto
     return !in.failed || DAMAGED(error);
 }
 
+static bool store_kernel(Device *device, const char *store, const char *name, const Symfs *symfs,
+                         KernelCapture *capture, GError **error)
+{
+    g_auto(StoredFile) file = {0};
+    Cursor reply;
+    if (!fetch(device, store, name, &file, WIRE_DONE, &reply, error)) {
+        g_prefix_error(error, "%s: ", name);
+        return false;
+    }
+    AUTO_BUFFER kallsyms = {0};
+    for (guint i = 0; i + 1 < file.frames->len; i++)
+        take_bytes(&kallsyms, frame_at(&file, i)->payload, NULL);
+    return kernel_store(symfs, &kallsyms, reply, capture, error);
+}
+
+/* The device is about to delete the only other copy of that boot's symbols. */
+static bool flush_kernel(const Symfs *symfs, const char *id, GError **error)
+{
+    g_autofree char *folder = symfs_kernel_path(symfs->store, id, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (!g_str_has_suffix(name, SYMFS_PARTIAL_SUFFIX) && !path_flush(path, error))
+            return false;
+    }
+    return listing && path_flush(folder, error);
+}
+
 /* A kernel file is named BOOT-ID.kernel. The empty name leaves the capture empty. */
 static bool fetch_kernel(Device *device, const char *store, const char *name, const Symfs *symfs,
                          KernelCapture *capture, GError **error)
@@ -97,21 +125,8 @@ static bool fetch_kernel(Device *device, const char *store, const char *name, co
         return DAMAGED(error);
     capture->id = g_strndup(dash + 1, strcspn(dash + 1, "."));
     capture->layout = kernel_find_layout(symfs, capture->id);
-    if (capture->layout)
-        return true;
-    g_auto(StoredFile) file = {0};
-    Cursor reply;
-    if (!fetch(device, store, name, &file, WIRE_DONE, &reply, error)) {
-        g_prefix_error(error, "%s: ", name);
-        return false;
-    }
-    AUTO_BUFFER kallsyms = {0};
-    for (guint i = 0; i + 1 < file.frames->len; i++)
-        take_bytes(&kallsyms, frame_at(&file, i)->payload, NULL);
-    if (!kernel_store(symfs, &kallsyms, reply, capture, error))
-        return false;
-    g_autofree char *folder = symfs_kernel_path(symfs->store, capture->id, NULL);
-    return path_flush(folder, error);
+    return (capture->layout || store_kernel(device, store, name, symfs, capture, error)) &&
+           flush_kernel(symfs, capture->id, error);
 }
 
 static Event *event_from_request(const StoredTrace *trace, const RecordRequest *request)

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import zipfile
@@ -12,8 +13,9 @@ import pytest
 from support import etm
 from support.coresight import SINK_ID, StandIn
 from support.execution import Execution, Image, run_under_qemu
+from support.paths import ROOT
 from support.process import Job, wait_until
-from support.reports import assert_split
+from support.reports import assert_split, samples_by
 from support.throttle import slow_link
 
 
@@ -156,10 +158,34 @@ def test_stores_that_are_refused(collect):
     (collect.store / "config").write_text("mine")
     for action in (["start", "--provider", "logging"], ["stop"]):
         assert "holds other files" in collect(*action, status=4).stderr
-    (collect.store / "format").write_text("2\n")
-    for action in ("status", "process", "stop"):
-        assert "upgrade devprof" in collect(action, status=4).stderr
     assert (collect.store / "config").read_text() == "mine"
+
+    open_to_all = collect.store / "open"
+    open_to_all.mkdir()
+    open_to_all.chmod(0o777)
+    (collect.store / "link").symlink_to("open")
+    refusal = collect("start", "--provider", "logging", "--store", collect.store / "link/store/",
+                      status=4)
+    assert f"another user can write to {open_to_all}," in refusal.stderr
+    assert not list(open_to_all.iterdir())
+
+
+def test_a_store_of_format_1_opens_and_a_newer_one_is_refused(devprof, collect):
+    """The example came from `collect start -p PID -F 200 --duration 0.1` and `once example`."""
+    shutil.copytree(ROOT / "tests/examples/collector-store-1", collect.store)
+    files = sorted(collect.store.iterdir())
+    (collect.store / "format").write_text("2\n")
+    for action in (["status"], ["process"], ["stop"], ["start", "--provider", "logging"]):
+        assert "store format 2, and this devprof reads 1; upgrade devprof" in collect(
+            *action, status=4).stderr
+    assert sorted(collect.store.iterdir()) == files
+
+    (collect.store / "format").write_text("1\n")
+    status = collect.status()
+    assert status["recordings"] == 1 and status["config"]["duration_seconds"] == 0.1
+    collect("process")
+    assert samples_by(devprof.report("-i", "collected"), "comm", "dso") == {
+        ("split", "/opt/example/split"): 6}
 
 
 @pytest.mark.parametrize("words, complaint", [

@@ -38,12 +38,15 @@ def await_runs(board, *tags):
 def check_other_init_systems(collect, board):
     assert "outlast a reboot" in collect("start", "--provider", "logging", "--install", "busybox",
                                          "--store", "/tmp/store", status=4).stderr
+    board.sh("mkdir -m 1777 /data/tmp")
+    assert "could swap" in collect("start", "--provider", "logging", "--install", "busybox",
+                                   "--store", "/data/tmp/store", status=4).stderr
     board.sh("mkdir -p /etc/systemd/system/multi-user.target.wants")
     collect("start", "--provider", "logging", "--install", "systemd")
     assert f"ExecStart={STORE}/agent collect {STORE} boot" in board.sh(
         "cat /etc/systemd/system/multi-user.target.wants/devprof-collect.service")
     collect("stop")
-    assert not board.sh(f"find /etc/systemd ! -type d; ls -d {STORE} /tmp/store; true")
+    assert not board.sh(f"find /etc/systemd ! -type d; ls -d {STORE} /tmp/store /data/tmp/*; true")
 
 
 def test_two_boots_without_a_host(devprof, workload, tmp_path):
@@ -63,9 +66,9 @@ def test_two_boots_without_a_host(devprof, workload, tmp_path):
         boots = {await_runs(board, "boot", "periodic"): board.sh("grep -m1 _stext /proc/kallsyms")}
         # Frozen in the middle of a trace, so that the cut finds it there.
         finished = board.sh(
-            f"cd {STORE}; until [ -e trace.part ] && killall -STOP devprof-collect devprof-agent "
-            "&& [ -e trace.part ]; do killall -q -CONT devprof-collect devprof-agent; sleep 0.05; "
-            "done; ls *.trace").split()
+            f"cd {STORE}; until [ -e trace.part ] && killall -q -STOP devprof-agent && "
+            "[ -e trace.part ]; do killall -q -CONT devprof-agent; sleep 0.1; done; "
+            "ls *.trace").split()
         board.boot()
         boots[await_runs(board, "boot", "periodic")] = board.sh("grep -m1 _stext /proc/kallsyms")
         assert len(set(boots.values())) == 2
@@ -74,6 +77,9 @@ def test_two_boots_without_a_host(devprof, workload, tmp_path):
         assert status["running"] and status["init_file"] == SCRIPT
         peak = board.sh(f"grep VmHWM /proc/{status['pid']}/status")
         assert int(re.search(r"\d+", peak)[0]) < 2000
+        board.sh(f"{SCRIPT} stop")
+        wait_until(lambda: not board.sh(f"ls /proc/{status['pid']}/exe -L; true"), "its end")
+        board.sh("killall kernel_hash")
         collect("stop")
         collect("process")
         assert not board.sh(f"ls -d {STORE} {SCRIPT}; true")
