@@ -43,15 +43,12 @@ void code_maps_clear(CodeMaps *maps)
 /* The first range that ends at `address` or later. A call at the very end returns to the end. */
 static size_t first_reaching(const CodeMap *map, uint64_t address)
 {
+    /* Stack words follow no pattern, so each step is a conditional move rather than a branch. */
     size_t low = 0;
-    for (size_t high = map->count; low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (map->ranges[middle].end < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t count = map->count;
+    for (; count > 1; count -= count / 2)
+        low += map->ranges[low + count / 2 - 1].end < address ? count / 2 : 0;
+    return low + (count && map->ranges[low].end < address);
 }
 
 void code_maps_add(CodeMaps *maps, pid_t pid, uint64_t start, uint64_t end)

@@ -34,6 +34,7 @@ struct Reader {
     WireReaderStats stats;
     Encoder *encoder;
     Stream stream;
+    bool is_bulky; /* samples hold more than a call chain */
     Buffer scratch;
     Buffer announcement; /* the AUX record of the fragment of trace in hand */
     uint64_t last_sent_ns;
@@ -47,8 +48,14 @@ Reader *reader_new(const ReaderSetup *setup, uint32_t id)
     Reader *reader = memory_zeroed(1, sizeof *reader);
     reader->setup = *setup;
     reader->attrs = memory_zeroed(request->options.event_count, sizeof *reader->attrs);
-    for (uint32_t i = 0; i < request->options.event_count; i++)
-        reader->attrs[request->events[i].index] = wire_attr_unpack(&request->events[i].attr);
+    reader->is_bulky = request->options.aux_bytes;
+    for (uint32_t i = 0; i < request->options.event_count; i++) {
+        const struct perf_event_attr attr = wire_attr_unpack(&request->events[i].attr);
+        reader->attrs[request->events[i].index] = attr;
+        if (attr.sample_type &
+            (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK))
+            reader->is_bulky = true;
+    }
     reader->epoll = epoll_create1(EPOLL_CLOEXEC);
     reader->stop_fd = eventfd(0, EFD_CLOEXEC);
     epoll_ctl(reader->epoll, EPOLL_CTL_ADD, reader->stop_fd,
@@ -104,7 +111,7 @@ static void send_batch(Reader *reader)
     reader->dropped = 0;
     /* Mappings go first, so that every prefix of the recording has those of its samples. */
     tracker_flush(reader->setup.tracker);
-    reader->stats.bytes += stream_flush(&reader->stream);
+    reader->stats.bytes += stream_flush(&reader->stream, reader->is_bulky);
     reader->last_sent_ns = clock_now_ns();
 }
 

@@ -20,7 +20,7 @@ void stream_clear(Stream *stream)
     buffer_clear(&stream->frame);
 }
 
-size_t stream_flush(Stream *stream)
+size_t stream_flush(Stream *stream, bool bulky)
 {
     if (!stream->encoded.size)
         return 0;
@@ -28,6 +28,12 @@ size_t stream_flush(Stream *stream)
     Buffer *frame = &stream->frame;
     frame->size = 0;
     buffer_u32(frame, stream->id);
+    deflater->next_out = buffer_reserve(frame, STREAM_BATCH);
+    deflater->avail_out = STREAM_BATCH;
+    deflateParams(deflater,
+                  bulky || outbox_backlog(stream->outbox) ? Z_BEST_SPEED : Z_NO_COMPRESSION,
+                  Z_DEFAULT_STRATEGY);
+    frame->size += STREAM_BATCH - deflater->avail_out;
     deflater->next_in = stream->encoded.data;
     deflater->avail_in = (uInt)stream->encoded.size;
     do {

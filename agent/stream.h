@@ -22,5 +22,6 @@ enum {
 void stream_init(Stream *stream, Outbox *outbox, uint32_t id);
 void stream_clear(Stream *stream);
 
-/* Returns the bytes sent. */
-size_t stream_flush(Stream *stream);
+/* Returns the bytes sent. Unless they are `bulky` or the link is behind, they go in deflate's
+ * stored blocks: compressing would double the agent's CPU time, to save a few bytes a sample. */
+size_t stream_flush(Stream *stream, bool bulky);

@@ -76,7 +76,7 @@ static void emit(Tracker *tracker, Cursor record)
 {
     encoder_put_record(record, &tracker->stream.encoded);
     if (tracker->stream.encoded.size >= STREAM_BATCH)
-        stream_flush(&tracker->stream);
+        stream_flush(&tracker->stream, true);
 }
 
 static void emit_mapping_record(Tracker *tracker, const RecordMapping *mapping,
@@ -226,7 +226,7 @@ void tracker_drain(Tracker *tracker)
 void tracker_flush(Tracker *tracker)
 {
     pthread_mutex_lock(&tracker->lock);
-    stream_flush(&tracker->stream);
+    stream_flush(&tracker->stream, true);
     pthread_mutex_unlock(&tracker->lock);
 }
 

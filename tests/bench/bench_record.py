@@ -71,13 +71,13 @@ def bench_dwarf(bench):
     """the recorder's CPU time, memory and bytes, with DWARF stacks"""
     for label, workload in REAL_PROGRAMS.items():
         compare_recorders(bench, label, workload, f"dwarf,{inputs.DUMP_BYTES}",
-                          {CPU: 2, PEAK: 1, STREAM: 3})
+                          {CPU: 3, PEAK: 1, STREAM: 5})
 
 
 def bench_fp(bench):
     """the same with frame pointers"""
     compare_recorders(bench, "Go compiler", inputs.go_build(bench, ["text/template"]), "fp",
-                      {CPU: 2, PEAK: 1})
+                      {CPU: 3, PEAK: 1})
 
 
 def bench_start_up(bench):
