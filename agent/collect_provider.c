@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/android.h"
 #include "agent/collect_trace.h"
 #include "agent/events.h"
 #include "proto/coresight.h"
@@ -26,7 +27,9 @@ static bool event_opens(const CollectConfig *config, const RecordRequest *reques
     struct perf_event_attr attr = wire_attr_unpack(&request->events[0].attr);
     attr.disabled = 1;
     AUTO_FD fd = event_open(&attr, 0, -1, -1);
-    return fd >= 0 || FAILED(failure, CAUSE_OTHER, "%s does not open", config->event_name);
+    /* Only a trace lifts Android's lock. */
+    return fd >= 0 || (errno == EACCES && android_needed_state()) ||
+           FAILED(failure, CAUSE_OTHER, "%s does not open", config->event_name);
 }
 
 static bool always_supported(Failure *failure)

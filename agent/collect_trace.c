@@ -8,9 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/android.h"
 #include "agent/guardian.h"
 #include "agent/kernel.h"
 #include "agent/recording.h"
+#include "agent/settings.h"
 
 /* Frames on their way into an unfinished file. */
 typedef struct {
@@ -92,6 +94,20 @@ static void put_origin(const TraceOrder *order, const RecordRequest *request, ti
     buffer_string(out, order->tag);
 }
 
+static bool record_unhardened(Agent *agent, const RecordRequest *request, Buffer *outcome,
+                              Failure *failure)
+{
+    const char *state = android_needed_state();
+    if (!state)
+        return recording_run(agent, request, outcome, failure);
+    /* After a refusal, opening the events says what is missing. */
+    int hold = setting_hold(ANDROID_PERF_HARDEN, state, failure);
+    const bool recorded = recording_run(agent, request, outcome, failure);
+    fd_close(&hold);
+    AUTO_BUFFER restored = {0};
+    return settings_restore(&restored, failure) && recorded;
+}
+
 bool trace_to_store(const TraceOrder *order, const RecordRequest *request, Cursor provider_data,
                     Failure *failure)
 {
@@ -120,7 +136,7 @@ bool trace_to_store(const TraceOrder *order, const RecordRequest *request, Curso
     if (!frame_file_begin(&file, store, "trace", failure))
         return false;
     agent.outbox = file.outbox;
-    if (!recording_run(&agent, request, &outcome, failure))
+    if (!record_unhardened(&agent, request, &outcome, failure))
         return false;
     outbox_send(file.outbox, WIRE_DONE, outcome.data, outcome.size);
     outbox_wait_below(file.outbox, 1);

@@ -7,11 +7,11 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "agent/android.h"
 #include "agent/collector.h"
 #include "agent/guardian.h"
 #include "agent/inbox.h"
 #include "agent/install.h"
-#include "agent/property.h"
 #include "agent/requests.h"
 #include "agent/settings.h"
 
@@ -54,8 +54,7 @@ static void say_hello(const Agent *agent, const char *path, const char *restored
     buffer_string(&out, cpus ? cpus : "");
     buffer_string(&out, path);
     buffer_string(&out, restored);
-    const char *android_api = property_get("ro.build.version.sdk", &text);
-    buffer_u32(&out, android_api ? (uint32_t)strtoul(android_api, NULL, 10) : 0);
+    buffer_u32(&out, android_api());
     /* A link that rewrites bytes shows it here, before anything is recorded. */
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
         buffer_u8(&out, (uint8_t)byte);

@@ -131,9 +131,10 @@ int setting_hold(const char *name, const char *value, Failure *failure)
         return -1;
     }
     Entry earlier = {0};
-    /* What we do not change is not ours to put back. */
+    /* What we do not change is not ours to put back, unless a tool that we run may change it. */
+    const bool is_ours = differs || !*value;
     const bool noted =
-        !differs || entry_read(fd, &earlier) || entry_write(fd, name, buffer_text(&current));
+        !is_ours || entry_read(fd, &earlier) || entry_write(fd, name, buffer_text(&current));
     buffer_clear(&earlier.bytes);
     if (!noted || flock(fd, LOCK_SH) != 0 || (differs && !setting_write(name, value))) {
         failure_set(failure, CAUSE_OTHER, "cannot set %s to %s", name, value);

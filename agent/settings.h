@@ -9,7 +9,7 @@
 #include "agent/failure.h"
 
 /* Gives the setting `value` until the returned descriptor is closed and settings_restore runs.
- * Returns -1 on failure. */
+ * An empty value for a property only notes its state, to be put back. Returns -1 on failure. */
 int setting_hold(const char *name, const char *value, Failure *failure);
 
 /* Restores what nobody holds, with a line in `restored` for each. */

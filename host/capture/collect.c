@@ -1,6 +1,7 @@
 #include "host/capture/collect.h"
 
 #include "host/capture/sampling.h"
+#include "host/device/android.h"
 
 #define EMBED(symbol, file)                                                                        \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"host/packaging/init/" file "\"\n"        \
@@ -127,6 +128,7 @@ static char *plan_request(Device *device, const CollectOptions *options, const c
                               .all_processes = !options->processes,
                               .duration_seconds = (double)options->limits.duration_ms / 1000};
     RunPlan plan;
+    android_allow_events(device);
     if (!sampling_plan(device->session, &sampling, &target, device->console, &plan, error))
         return NULL;
     g_autoptr(GPtrArray) events = plan.events;
@@ -163,7 +165,7 @@ bool collect_start(const Collection *collection, const CollectOptions *options, 
     AUTO_BUFFER recording = {0};
     g_autofree char *event_name =
         plan_request(collection->device, options, provider, &recording, error);
-    if (!event_name)
+    if (!event_name || !device_restore_settings(collection->device, error))
         return false;
     const CollectConfig config = {options->limits, provider,
                                   options->binary_pattern ? options->binary_pattern : "",

@@ -5,6 +5,7 @@
 #include "host/capture/fetcher.h"
 #include "host/capture/recording_file.h"
 #include "host/capture/window.h"
+#include "host/device/android.h"
 
 typedef struct {
     Device *device;
@@ -41,6 +42,7 @@ static bool prepare(Live *live, const Console *console, GError **error)
     Device *device = live->device;
     const LiveOptions *options = live->options;
     g_autofree char *kernel_problem = NULL;
+    android_allow_events(device);
     live->symfs = symfs_open(options->paths.symfs, link_name(device->link), error);
     if (!live->symfs ||
         !sampling_plan(device->session, &options->sampling, &options->target, console, &live->plan,

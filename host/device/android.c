@@ -1,50 +1,35 @@
 #include "host/device/android.h"
 
-#include <stdlib.h>
-
-#define PERF_HARDEN "security.perf_harden"
-#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
-/* For each CPU: the largest ring, the tracker's, and their headers. The same for every job, so that
- * jobs can overlap. */
-#define MLOCK_KB "33792"
-
-/* See agent/property.h. init knows the debug properties since Android 10. */
-#define LIFTED "0, " PARANOID "=1"
-#define LIFTED_WITH_MEMORY                                                                         \
-    LIFTED ", debug.perf_event_mlock_kb=" MLOCK_KB                                                 \
-           ", /proc/sys/kernel/perf_event_mlock_kb=" MLOCK_KB
-
 static long paranoid_level(Session *session)
 {
-    enum {
-        ANDROIDS_DEFAULT = 3
-    };
-    g_autofree char *level = session_read_value(session, PARANOID);
-    return level ? strtol(level, NULL, 10) : ANDROIDS_DEFAULT;
+    g_autofree char *level = session_read_value(session, PERF_EVENT_PARANOID);
+    return android_paranoid_level(level);
 }
 
-/* At 1, the rings still need memory, and another job may be about to put the level back. */
-bool android_is_hardened(Session *session)
+static const char *needed_state(Session *session)
 {
     const AgentInfo *info = session_info(session);
-    return info->android_api && info->numbers.uid == ANDROID_SHELL_UID &&
-           paranoid_level(session) >= 1;
+    return info->android_api
+               ? android_lifted_state(info->android_api, info->numbers.uid, paranoid_level(session))
+               : NULL;
+}
+
+bool android_is_hardened(Session *session)
+{
+    return needed_state(session) != NULL;
 }
 
 void android_allow_events(Device *device)
 {
-    if (!android_is_hardened(device->session))
-        return;
-    const char *state =
-        device_info(device)->android_api >= ANDROID_10_API ? LIFTED_WITH_MEMORY : LIFTED;
+    const char *state = needed_state(device->session);
     g_autoptr(GError) refusal = NULL;
-    if (!device_hold_setting(device, PERF_HARDEN, state, &refusal))
+    if (state && !device_hold_setting(device, ANDROID_PERF_HARDEN, state, &refusal))
         console_notice(device->console, "%s", refusal->message);
 }
 
 bool android_guard_properties(Device *device, GError **error)
 {
-    return device_hold_setting(device, PERF_HARDEN, "", error) &&
+    return device_hold_setting(device, ANDROID_PERF_HARDEN, "", error) &&
            (device_info(device)->numbers.uid != 0 ||
             device_hold_setting(device, "security.lower_kptr_restrict", "", error));
 }
@@ -57,7 +42,7 @@ char *android_explain_denial(Session *session, bool needs_root)
     const long level = paranoid_level(session);
     if (level > 2)
         return g_strdup_printf(
-            "kernel.perf_event_paranoid is %ld; run 'adb shell setprop " PERF_HARDEN
+            "kernel.perf_event_paranoid is %ld; run 'adb shell setprop " ANDROID_PERF_HARDEN
             " 0', or use --root",
             level);
     return g_strdup("Android's SELinux policy lets this user record only its own processes; use "

@@ -3,11 +3,7 @@
 #pragma once
 
 #include "host/device/device.h"
-
-enum {
-    ANDROID_10_API = 29,
-    ANDROID_SHELL_UID = 2000,
-};
+#include "proto/android.h"
 
 /* Whether android_allow_events would change something. */
 bool android_is_hardened(Session *session);

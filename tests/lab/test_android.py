@@ -6,6 +6,7 @@ import pytest
 
 from support import perfdata
 from support.android import Android
+from support.faults import one_cpu
 from support.phones import PhonesRunner
 from support.process import wait_until
 from support.reports import samples_by
@@ -14,19 +15,21 @@ DEBUGGABLE, PROFILEABLE, RELEASE = (f"com.lab.{kind}"
                                     for kind in ("debuggable", "profileable", "release"))
 MANIFEST_CHANGE = '<profileable android:shell="true"/>'
 JAVA_METHOD = "com.lab.Main.onCreate"
+LIFTED_ONCE = ["security.perf_harden 0", "security.perf_harden 1"]
 USER_SPACE = ["-e", "cpu-clock:u", "--no-pull"]
 
 
 @pytest.fixture(scope="module")
-def installed(phones, workload, tmp_path_factory):
-    recording = tmp_path_factory.mktemp("simpleperf") / "perf.data"
-    recording.write_bytes(perfdata.recording(
+def installed(phones, workload):
+    recording = perfdata.recording(
         [perfdata.comm(7, "app"), perfdata.mmap(7, 0, 0x1000, "/data/app/base.vdex"),
          *(perfdata.sample(7, time, 0x110) for time in range(1, 6))],
-        features=perfdata.embedded_symbols("/data/app/base.vdex", [JAVA_METHOD])))
-    phones[0].plug("shell")
-    with Android(phones, phones[0], workload("split", flags="-static"), recording) as android:
-        yield android
+        features=perfdata.embedded_symbols("/data/app/base.vdex", [JAVA_METHOD]))
+    program = workload("split", flags="-static")
+    with one_cpu(phones):
+        phones[0].plug("shell")
+        with Android(phones, phones[0], program, recording) as android:
+            yield android
     phones.reset()
 
 
@@ -71,6 +74,32 @@ def test_debuggable_app_is_launched_and_recorded_through_run_as(devprof, android
                                             "security.perf_harden 0"]
 
 
+@pytest.mark.parametrize("verb, shown", [
+    (["list", "cpu-clock"], "cpu-clock"),
+    (["stat", "-e", "task-clock", "true"], "task-clock"),
+    (["top", *USER_SPACE[:2], f"/data/app/{RELEASE}", "0.2"], "samples")])
+def test_every_verb_that_opens_events_lifts_perf_harden(devprof, android, verb, shown):
+    android.boot(api=28)
+    result = devprof(*verb)
+    assert shown in result.stdout + result.stderr
+    assert android.calls("setprop") == LIFTED_ONCE
+
+
+def test_a_collector_lifts_perf_harden_only_for_a_trace(devprof, android):
+    android.boot(api=28)
+    store = ["--store", "/tmp/store"]
+    target = android.phone.start("exec setpriv --reuid shell --regid shell --clear-groups "
+                                 "/sbin/usleep 600000000")
+    try:
+        devprof("collect", "start", *store, "-p", "usleep", "--duration", "0.1")
+        assert "recorded" in devprof("collect", "once", "test", *store).stdout
+        assert android.calls("setprop") == 2 * LIFTED_ONCE
+    finally:
+        target.kill()
+        devprof("collect", "stop", *store)
+        android.phone.sh("rm -rf /tmp/store")
+
+
 def test_no_property_changes_where_selinux_decides(devprof, android):
     android.boot(paranoid=-1)
     assert devprof.record(*USER_SPACE, "--", f"/data/app/{RELEASE}", "0.1")["samples"]
@@ -80,7 +109,7 @@ def test_no_property_changes_where_selinux_decides(devprof, android):
 def test_whole_system_is_refused_in_androids_terms(devprof, android):
     android.boot(api=28)
     assert "Android lets only root record the whole" in devprof("record", "-a", status=4).stderr
-    assert android.calls("setprop") == ["security.perf_harden 0", "security.perf_harden 1"]
+    assert android.calls("setprop") == LIFTED_ONCE
 
 
 def test_profileable_app_is_recorded_by_simpleperf(devprof, android):
@@ -125,9 +154,10 @@ def test_doctor_tells_of_what_a_dead_run_left_and_cleanup_restores_it(devprof, a
     android.boot()
     job = devprof.start("record", *USER_SPACE, "--", "sleep", "100")
     wait_until((devprof.folder / "perf.data").exists, "the recording")
-    job.send_signal(signal.SIGSTOP)
-    android.phone.sh("killall -KILL devprof-guard; killall -KILL devprof-agent")
-    job.kill()
+    android.phone.sh("/sbin/killall -KILL devprof-guard")
+    job.send_signal(signal.SIGKILL)
+    job.wait(255)
+    android.phone.sh("/sbin/killall -KILL devprof-agent", status=None)
     left = android.state
     assert "perf_event_paranoid:1" in left
     assert "run 'devprof cleanup'" in devprof("doctor").stdout

@@ -11,7 +11,7 @@ SYSCTLS = "perf_event_paranoid perf_event_mlock_kb kptr_restrict"
 
 class Android:
     """Inside `with`, the phone has the tools and an app com.lab.KIND of each kind, which runs
-    `program`. Its simpleperf delivers `recording`."""
+    `program`. Its simpleperf delivers the bytes `recording`."""
 
     def __init__(self, guest, phone, program, recording):
         self._guest, self.phone = guest, phone
@@ -28,11 +28,11 @@ class Android:
             install -m 4755 /usr/bin/setpriv /usr/sbin/become
             mkdir -m 777 {STATE}; mkfifo -m 666 {STATE}/events
             mkdir /data/app /data/data
-            install -m 644 {self._recording} /data/simpleperf.data
+            cat >/data/simpleperf.data
             for kind in {' '.join(KINDS)}; do
                 install {self._program} /data/app/com.lab.$kind
                 install -d -o 10123 /data/data/com.lab.$kind
-            done""")
+            done""", input=self._recording)
         self._init = self._guest.start(f"exec {SCRIPTS}/android init")
         return self
 
@@ -53,7 +53,8 @@ class Android:
             echo 516 >perf_event_mlock_kb; echo {kptr} >kptr_restrict""")
 
     def _state(self, first=":"):
-        return self.phone.sh(f"""{first}
+        """Static busybox starts much faster than the programs of the shared /usr."""
+        return self.phone.sh(f"""PATH=/sbin; {first}
             cd /proc/sys/kernel; grep -s . {SYSCTLS} {STATE}/security.* {STATE}/debug.*
             find /data/data /data/local/tmp /dev/devprof* /run/devprof* -name 'devprof*' \\
                 ! -path '/data/local/tmp/devprof-agent-*' 2>/dev/null; :""")
@@ -64,7 +65,7 @@ class Android:
         return self._state()
 
     def calls(self, tool):
-        lines = self.phone.sh(f"cat {STATE}/log").splitlines()
+        lines = self._guest.sh(f"/sbin/cat {STATE}/log").splitlines()
         return [line.removeprefix(f"{tool} ") for line in lines if line.startswith(f"{tool} ")]
 
     def start_app(self, package):

@@ -1,4 +1,5 @@
 """What the tests of faults share: a guest's settings and processes, and a recording's records."""
+import contextlib
 import json
 import struct
 from collections import namedtuple
@@ -7,6 +8,7 @@ from pathlib import Path
 from support.process import wait_until
 
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
+SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 KPTR_RESTRICT = "/proc/sys/kernel/kptr_restrict"
 GOVERNORS = [f"{CPUFREQ}/policy{number}/scaling_governor" for number in range(2)]
 AS_FOUND = ["2", "ondemand", "ondemand"]
@@ -22,6 +24,16 @@ Process = namedtuple("Process", "pid name parent session")
 def endless(program):
     """A command that never ends by itself, and has a child."""
     return ["sh", "-c", f'sleep 100000 & echo {STARTED}; exec "$0" 100000', program]
+
+
+@contextlib.contextmanager
+def one_cpu(guest):
+    """On a busy machine, a second emulated CPU doubles the time that everything takes."""
+    guest.sh(f"echo 0 >{SECOND_CPU}")
+    try:
+        yield guest
+    finally:
+        guest.sh(f"echo 1 >{SECOND_CPU}")
 
 
 def parse_processes(stats):
@@ -60,7 +72,8 @@ class Watched:
         self.shell.sh(f"umount {CPUFREQ}; echo {self._kptr_restrict} >{KPTR_RESTRICT}")
 
     def processes(self):
-        own, stats = self.shell.sh("echo $$; /sbin/busybox cat /proc/[0-9]*/stat; true").split("\n", 1)
+        answer = self.shell.sh("echo $$; /sbin/busybox cat /proc/[0-9]*/stat; true")
+        own, stats = answer.split("\n", 1)
         found = parse_processes(stats)
         session = next(process.session for process in found if process.pid == int(own))
         return [process for process in found if process.session != session]
@@ -76,9 +89,10 @@ class Watched:
         return self.shell.sh("ls -d /run/devprof-journal-* /tmp/devprof-journal-*; true").split()
 
     def kill(self, *names):
-        """Stops them all before it kills any, so that none can tidy up after another."""
-        self.shell.sh(f"pids=$(/sbin/busybox pidof {' '.join(names)}) && "
-                      "kill -STOP $pids && kill -KILL $pids; true")
+        """Stops them all before it kills any, so that none can tidy up after another. Returns
+        whether there were any."""
+        return bool(self.shell.sh(f"pids=$(/sbin/busybox pidof {' '.join(names)}) && "
+                                  "kill -STOP $pids && kill -KILL $pids && echo $pids; true"))
 
     def await_no_strays(self, timeout=60):
         try:
