@@ -10,6 +10,9 @@
 #include "host/capture/probe.h"
 #include "proto/records.h"
 
+/* Linux 4.5 */
+#define BARE_BRANCHES (PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS)
+
 enum {
     DEFAULT_FREQUENCY = 1000,
     GUESSED_RATE = 8000,       /* of an event that fires every so many counts */
@@ -49,8 +52,8 @@ static void set_call_graph(const Planner *planner, struct perf_event_attr *attr,
         attr->exclude_callchain_user = 1;
     }
     if (has_branches && sampling->call_graph == CALL_GRAPH_LBR)
-        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-                                   PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS;
+        attr->branch_sample_type =
+            PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | BARE_BRANCHES;
     else if (has_branches && sampling->branches)
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
     if (attr->branch_sample_type)
@@ -79,7 +82,11 @@ static void configure(const Planner *planner, Event *event)
 static bool settle(const Planner *planner, Event *event, GError **error)
 {
     configure(planner, event);
-    const int result = probe_event(&planner->probe, event);
+    int result = probe_event(&planner->probe, event);
+    if (result == EINVAL && (event->attr.branch_sample_type & BARE_BRANCHES)) {
+        event->attr.branch_sample_type &= ~(uint64_t)BARE_BRANCHES;
+        result = probe_event(&planner->probe, event);
+    }
     if (result) {
         const struct perf_event_attr attr = event_attr(event, 0);
         probe_explain(&planner->probe, event->name, &attr, result, error);

@@ -38,7 +38,8 @@ class Running:
             signal.pidfd_send_signal(self.processes[name], number)
 
     def living(self):
-        return [name for name, fd in self.processes.items() if not select.select([fd], [], [], 0)[0]]
+        return [name for name, fd in self.processes.items()
+                if not select.select([fd], [], [], 0)[0]]
 
     def assert_all_end(self, but=()):
         wait_until(lambda: set(self.living()) <= set(but), "the end of all", PROMISED_SECONDS)
@@ -105,13 +106,13 @@ def test_a_command_that_ends_by_itself_keeps_what_it_started(devprof):
 
 
 def test_arguments_arrive_exactly(devprof, dropbear):
-    words = [b"", b" a  b ", b"it's", b'"$HOME"', b"`id`;*", b"a\\\nb\r", b"\xff\xfe\x01", b"--json",
-             b"--", b"-o", b"~", b"%s", "é".encode(), b"x" * 100_000]
+    words = [b"", b" a  b ", b"it's", b'"$HOME"', b"`id`;*", b"a\\\nb\r", b"\xff\xfe\x01",
+             b"--json", b"--", b"-o", b"~", b"%s", "é".encode(), b"x" * 100_000]
     output = devprof.folder / "arguments"
     for device in (["--local"], dropbear.flags):
         output.unlink(missing_ok=True)
-        devprof(*device, *RECORD, "--no-pull", "--", "sh", "-c", 'printf "%s\\0" "$@" >"$0"', output,
-                *words, status=(0, 6))
+        devprof(*device, *RECORD, "--no-pull", "--", "sh", "-c", 'printf "%s\\0" "$@" >"$0"',
+                output, *words, status=(0, 6))
         assert output.read_bytes().split(b"\0")[:-1] == words
 
 
@@ -163,3 +164,20 @@ def test_chatter_in_the_stream_ends_the_recording_loudly(devprof, workload):
 def test_linux_4_4_records_without_the_later_features(devprof, workload):
     assert_records(devprof, ["--via", f"{workload('old_kernel')} sh -c"], workload)
     assert (devprof.folder / "refusals").read_text().split()[-2:] == ["read_format", "flags"]
+
+
+@pytest.mark.parametrize("arguments", [
+    [*RECORD, "--call-graph", "fp", "--per-thread"], [*RECORD, "--threads=2", "-D", "1"],
+    ["stat", "-e", "task-clock:u"], ["top", "-e", "cpu-clock:u"]], ids=" ".join)
+def test_linux_4_4_serves_the_other_ways_to_measure(devprof, workload, arguments):
+    result = devprof("--via", f"{workload('old_kernel')} sh -c", *arguments, "--",
+                     workload("split"), "0.2")
+    assert ("task-clock" if "stat" in arguments else "three_parts") in result.stdout + result.stderr
+
+
+def test_linux_4_4_is_asked_for_lbr_stacks_in_its_own_terms(devprof, workload):
+    """A software event has no branches, but that refusal comes only for flags that 4.4 knows."""
+    result = devprof("--via", f"{workload('old_kernel')} sh -c", *RECORD, "--call-graph", "lbr",
+                     "true", status=4)
+    assert "branch_sample_type" in (devprof.folder / "refusals").read_text()
+    assert "cannot record branches" in result.stderr
