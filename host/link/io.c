@@ -136,6 +136,7 @@ int io_connect_unix(const char *path, GError **error)
                        : -ENAMETOOLONG;
     if (fd < 0)
         error_set(error, STATUS_NO_DEVICE, "cannot connect to %s: %s", path, g_strerror(-fd));
+    errno = MAX(-fd, 0);
     return MAX(fd, -1);
 }
 

@@ -24,7 +24,7 @@ bool io_send_all(int fd, const void *bytes, size_t size, int64_t deadline);
 bool io_receive_all(int fd, void *bytes, size_t size, int64_t deadline);
 
 /* Both return a non-blocking socket, or -1 with STATUS_NO_DEVICE. A Unix `path` that starts with
- * '@' is abstract. */
+ * '@' is abstract, and that call also sets errno. */
 int io_connect_tcp(const char *host, int port, int64_t deadline, GError **error);
 int io_connect_unix(const char *path, GError **error);
 

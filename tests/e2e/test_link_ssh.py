@@ -221,6 +221,24 @@ def test_system_ssh_prompts_but_is_spared_ctrl_c(devprof, user):
     assert user.used_system_ssh
 
 
+@pytest.mark.parametrize("stuck_at", ["listing", "signing"])
+def test_a_stuck_agent_meets_a_deadline(devprof, user, stuck_at):
+    address = devprof.tmp / "agent"
+    asker = devprof.folder / "never-answers"
+    asker.write_text("#!/bin/sh\nexec sleep 600\n")
+    asker.chmod(0o755)
+    agent = devprof.start("-D", "-a", address, program="ssh-agent",
+                          env={"SSH_ASKPASS": asker, "SSH_ASKPASS_REQUIRE": "force"})
+    agent.wait_for("SSH_AUTH_SOCK")
+    devprof.env["SSH_AUTH_SOCK"] = address
+    devprof("-c", user.key, program="ssh-add")
+    if stuck_at == "listing":
+        agent.send_signal(signal.SIGSTOP)
+        user.connect("ConnectTimeout=2")  # with the key's file
+    user.key.unlink()
+    assert "ssh-agent does not answer" in user.connect("ConnectTimeout=2", status=3).stderr
+
+
 def test_agent(devprof, user):
     address = devprof.tmp / "agent"
     devprof.start("-D", "-a", address, program="ssh-agent").wait_for("SSH_AUTH_SOCK")

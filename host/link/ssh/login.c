@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
+#include "host/link/ssh/key_agent.h"
+
 /* An OpenSSH private key whose cipher is "none" starts with this. */
 #define PLAIN_OPENSSH_KEY "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
 
 enum {
     PROMPT_ATTEMPTS = 3,
+    SIGNING_PATIENCE = 4, /* times ConnectTimeout: an agent may ask its user first */
     PROMPT_TIMEOUT_MS = 300 * 1000
 };
 
@@ -15,6 +18,7 @@ typedef struct {
     const SshConfig *config;
     const Console *console; /* NULL in batch mode */
     bool ssh_may_do_better; /* a key failed that may be beyond libssh2, such as RSA */
+    bool agent_is_stuck;
     unsigned answers;
     bool unanswered;
 } Login;
@@ -81,15 +85,23 @@ static char *agent_path(const SshConfig *config)
 static bool try_agent(Login *login)
 {
     g_autofree char *path = agent_path(login->config);
-    LIBSSH2_AGENT *agent = path ? libssh2_agent_init(login->session) : NULL;
+    const int seconds = login->config->connect_seconds;
+    login->agent_is_stuck = path && key_agent_is_stuck(path, seconds);
+    LIBSSH2_AGENT *agent =
+        path && !login->agent_is_stuck ? libssh2_agent_init(login->session) : NULL;
     if (!agent)
         return false;
+    KeyAgentWatch watch = {.session = login->session,
+                           .patience_seconds = SIGNING_PATIENCE * seconds};
+    key_agent_watch_begin(&watch);
     libssh2_agent_set_identity_path(agent, path);
     const bool accepted = libssh2_agent_connect(agent) == 0 &&
                           libssh2_agent_list_identities(agent) == 0 &&
                           (try_agent_keys(login, agent, true) ||
                            (!ssh_config_is_on(login->config, "identitiesonly") &&
                             try_agent_keys(login, agent, false)));
+    key_agent_watch_end(&watch);
+    login->agent_is_stuck = watch.timed_out;
     libssh2_agent_free(agent);
     return accepted;
 }
@@ -213,9 +225,16 @@ SshOutcome ssh_login(LIBSSH2_SESSION *session, const SshConfig *config, const Co
         try_keys(&login))
         return SSH_DONE;
     /* Nobody should be asked for a password while a key of theirs would do. */
-    const bool leave_to_ssh = login.ssh_may_do_better && config->ssh_flags;
+    const bool leave_to_ssh = login.ssh_may_do_better && config->ssh_flags && !login.agent_is_stuck;
     if (!leave_to_ssh && login.console && try_prompts(&login, methods))
         return SSH_DONE;
+    if (login.agent_is_stuck) {
+        error_set(error, STATUS_NO_DEVICE,
+                  "cannot log in to %s: ssh-agent does not answer; restart it, or name a key with "
+                  "--ssh-option IdentityFile=PATH",
+                  config->name);
+        return SSH_FAILED;
+    }
     error_set(error, STATUS_NO_DEVICE,
               "%s refused the login (it takes: %s); install your key with ssh-copy-id, or name "
               "one with --ssh-option IdentityFile=PATH",
