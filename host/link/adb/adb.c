@@ -149,11 +149,11 @@ static RootReply ask_for_root(AdbLink *link, GError **error)
         return ROOT_RESTARTING;
     if (strstr(reply, "already running as root"))
         return ROOT_HELD;
-    if (failure)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    else
-        error_set(error, STATUS_REFUSED, "'adb root' was refused: %s",
-                  *reply ? reply : "no reason given");
+    /* An adbd for Linux has no such service. If the link is gone, its next use tells. */
+    error_set(error, STATUS_REFUSED, "'adb root' was refused: %s",
+              failure  ? failure->message
+              : *reply ? reply
+                       : "no reason given");
     return ROOT_FAILED;
 }
 
