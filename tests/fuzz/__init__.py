@@ -1,0 +1,1 @@
+"""Fuzzing; README.md describes it."""

@@ -1,0 +1,69 @@
+"""A faulty device for --via: the real agent on this machine, with its frames changed on the way.
+
+Usage: meddler.py FAULT ARGUMENT LINE. A fault is a generator below, from frames to frames.
+"""
+import ctypes
+import os
+import shlex
+import struct
+import subprocess
+import sys
+import zlib
+
+MARKER = b"\x7fdevprof-agent\x7f"
+HELLO, PONG, DATA, DONE, ERROR, NOTICE, STARTED, RECORDS = range(64, 72)
+HEADER = struct.Struct("<IIII")
+
+_xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+_xxh3.argtypes, _xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint32
+
+
+def meddled(fault, argument=""):
+    return ["--via", shlex.join([sys.executable, __file__, fault, str(argument)])]
+
+
+def pack_frame(kind, payload):
+    start = struct.pack("<III", kind, len(payload), _xxh3(payload, len(payload)))
+    return start + struct.pack("<I", _xxh3(start, len(start))) + payload
+
+
+def read_frames(stream):
+    while len(header := stream.read(HEADER.size)) == HEADER.size:
+        kind, size, _, _ = HEADER.unpack(header)
+        yield kind, stream.read(size)
+
+
+def inflated(frames):
+    """The same frames, with each RECORDS payload as a stream number and encoded records."""
+    streams = {}
+    for kind, payload in frames:
+        if kind == RECORDS:
+            stream = streams.setdefault(payload[:4], zlib.decompressobj(-zlib.MAX_WBITS))
+            payload = payload[:4] + stream.decompress(payload[4:])
+        yield kind, payload
+
+
+def transcribe(frames, path):
+    """No fault: it keeps a copy."""
+    with open(path, "wb", buffering=0) as copy:
+        for frame in frames:
+            copy.write(pack_frame(*frame))
+            yield frame
+
+
+def main(fault, argument, line):
+    shell = subprocess.Popen(["sh", "-c", line], stdout=subprocess.PIPE)
+    out = sys.stdout.buffer
+    preamble = b""
+    while not preamble.endswith(MARKER) and (byte := shell.stdout.read(1)):
+        preamble += byte
+        os.write(out.fileno(), byte)
+    if preamble.endswith(MARKER):
+        for frame in globals()[fault](read_frames(shell.stdout), argument):
+            out.write(pack_frame(*frame))
+            out.flush()
+    return shell.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
