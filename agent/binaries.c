@@ -85,18 +85,43 @@ static bool is_mapped_file(int fd, const MappedFile *file)
     return fstat(fd, &status) == 0 && status.st_ino == file->inode;
 }
 
+/* Leaves groups out. A process that has gone may have been root's. */
+static bool may_read(pid_t pid, const struct stat *status)
+{
+    if (status->st_mode & S_IROTH)
+        return true;
+    const long uid = proc_status_number(pid, "Uid");
+    return uid <= 0 || status->st_uid == (uid_t)uid;
+}
+
+/* A process can put another file at a path after mapping it, and a root agent would read that for
+ * it. So a path must lead to what the process's owner could read; else only the mapping counts. */
+static int open_by_path(const char *root, const MappedFile *file)
+{
+    AUTO_FD fd = file_open_as_reported(root, file->mapping.path);
+    struct stat status;
+    const bool is_allowed =
+        fd >= 0 && fstat(fd, &status) == 0 && (geteuid() != 0 || may_read(file->pid, &status));
+    return is_allowed ? fd_steal(&fd) : -1;
+}
+
 int mapped_file_open(const MappedFile *file)
 {
     const RecordMapping *mapping = &file->mapping;
-    const Path ways[] = {
-        path_format("/proc/%d/root%s", file->pid, mapping->path),
-        path_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, file->pid, mapping->start,
-                    mapping->start + mapping->length),
-        path_format("/proc/%d/exe", file->pid),
-        path_format("%s", mapping->path),
+    const struct {
+        Path path;
+        bool is_root_folder;
+    } ways[] = {
+        {path_format("/proc/%d/root", file->pid), true},
+        {path_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, file->pid, mapping->start,
+                     mapping->start + mapping->length),
+         false},
+        {path_format("/proc/%d/exe", file->pid), false},
+        {path_format("/"), true},
     };
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        AUTO_FD fd = file_open_regular(ways[i].text);
+        const char *path = ways[i].path.text;
+        AUTO_FD fd = ways[i].is_root_folder ? open_by_path(path, file) : file_open_regular(path);
         if (fd >= 0 && is_mapped_file(fd, file))
             return fd_steal(&fd);
     }
@@ -228,7 +253,7 @@ static int open_for_pull(Binaries *binaries, const Identity *wanted, const char 
     const HeldFile *held = held_file(binaries, &binaries->by_identity, identity_key(identity));
     if (held && is_unchanged(held) && lseek(held->fd, 0, SEEK_SET) == 0)
         return fcntl(held->fd, F_DUPFD_CLOEXEC, 0);
-    return file_open_regular(path);
+    return file_open_as_reported("/", path);
 }
 
 bool binaries_send(Binaries *binaries, const WirePull *pull, const char *path, Outbox *outbox,

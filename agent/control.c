@@ -23,10 +23,11 @@ static bool open_fifo(const char *path, Agent *agent, int *fd, Failure *failure)
         return FAILED(failure, CAUSE_OTHER, "cannot make the FIFO %s", path);
     struct stat status;
     errno = 0;
-    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
+    /* Through a link, another user could have a root agent drain some service's FIFO. */
+    if (lstat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
         return FAILED(failure, CAUSE_OTHER, "%s is not a FIFO", path);
     /* Holding both ends, we neither wait for the other side nor see it come and go. */
-    *fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    *fd = open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     return *fd >= 0 || FAILED(failure, CAUSE_OTHER, "cannot open %s", path);
 }
 

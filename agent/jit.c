@@ -106,7 +106,14 @@ void jit_files_note(JitFiles *files, const MappedFile *file)
     }
 }
 
-/* Anyone can plant a file or a link in /tmp, so it must be the process's own. */
+/* Anyone can plant a file or a link in /tmp, and a container can mount one there. A daemon may have
+ * made its file before it gave up root. */
+static bool is_own_file(const JitProcess *process, const struct stat *status)
+{
+    return process->uid < 0 || status->st_uid == (uid_t)process->uid ||
+           (status->st_uid == 0 && status->st_mode & S_IROTH);
+}
+
 static int open_perf_map(const JitProcess *process)
 {
     enum {
@@ -122,9 +129,22 @@ static int open_perf_map(const JitProcess *process)
         return -1;
     /* File times are coarse: some file systems keep whole seconds. */
     const bool current = timespec_ns(&status.st_mtim) + NS_PER_SECOND >= process->start_ns;
-    const bool own = process->uid < 0 || status.st_uid == (uid_t)process->uid || status.st_uid == 0;
     errno = ESTALE;
-    return S_ISREG(status.st_mode) && status.st_nlink == 1 && current && own ? fd_steal(&fd) : -1;
+    return S_ISREG(status.st_mode) && status.st_nlink == 1 && current &&
+                   is_own_file(process, &status)
+               ? fd_steal(&fd)
+               : -1;
+}
+
+/* Unlike a binary, it has no identity to be checked by. */
+static int open_jitdump(const JitProcess *process)
+{
+    char magic[4];
+    errno = ESTALE;
+    return pread(process->jitdump, magic, sizeof magic, 0) == sizeof magic &&
+                   memcmp(magic, "DTiJ", sizeof magic) == 0
+               ? fcntl(process->jitdump, F_DUPFD_CLOEXEC, 0)
+               : -1;
 }
 
 bool jit_files_send(const JitFiles *files, const WireJitPull *pull, Outbox *outbox,
@@ -133,8 +153,7 @@ bool jit_files_send(const JitFiles *files, const WireJitPull *pull, Outbox *outb
     const uint64_t position = intmap_get(&files->by_pid, pull->pid);
     JitProcess process =
         position ? files->processes[position - 1] : process_describe(files, (pid_t)pull->pid);
-    AUTO_FD fd =
-        pull->is_jitdump ? fcntl(process.jitdump, F_DUPFD_CLOEXEC, 0) : open_perf_map(&process);
+    AUTO_FD fd = pull->is_jitdump ? open_jitdump(&process) : open_perf_map(&process);
     if (!position)
         fd_close(&process.container_tmp);
     return (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 && outbox_send_file(outbox, fd)) ||

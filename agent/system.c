@@ -88,13 +88,35 @@ bool file_write_line(const char *path, const char *text)
     return fd >= 0 && fd_write_all(fd, line.text, strlen(line.text));
 }
 
-int file_open_regular(const char *path)
+static int open_regular_at(int folder, const char *path, bool follows_link)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (fstatat(folder, path, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
         return -1;
     errno = EINVAL;
-    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    const int flags =
+        O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (follows_link ? 0 : O_NOFOLLOW);
+    return S_ISREG(status.st_mode) ? openat(folder, path, flags) : -1;
+}
+
+int file_open_regular(const char *path)
+{
+    return open_regular_at(AT_FDCWD, path, true);
+}
+
+int file_open_as_reported(const char *root, const char *path)
+{
+    AUTO_FD folder = open(root, O_PATH | O_CLOEXEC);
+    Path parts = path_format("%s", path);
+    char *rest = parts.text;
+    const char *name = strsep(&rest, "/");
+    for (; folder >= 0 && rest; name = strsep(&rest, "/")) {
+        if (!*name)
+            continue;
+        AUTO_FD parent = folder;
+        folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return folder < 0 ? -1 : open_regular_at(folder, name, false);
 }
 
 bool folder_list(const char *path, Buffer *names)

@@ -38,6 +38,9 @@ bool file_write_line(const char *path, const char *text);
 
 /* Opens a regular file for reading, and never a device or FIFO that a path was aimed at. */
 int file_open_regular(const char *path);
+/* The same for `path` below the folder `root`, following no link in `path`. The kernel reports no
+ * path with a link in it, so such a link was put there afterwards. */
+int file_open_as_reported(const char *root, const char *path);
 
 /* Appends each name but "." and "..", with its NUL. */
 bool folder_list(const char *path, Buffer *names);

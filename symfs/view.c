@@ -1,6 +1,7 @@
 /* A view is made of hard links into the store. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,11 +51,22 @@ static void link_into(const Symfs *symfs, const char *stored, int folder, const 
     unlinkat(folder, fresh, 0);
 }
 
+/* The device chooses the names in a view, and where it could name .profile or /etc/cron.d, it would
+ * run code on this machine. */
+static bool holds_home(const char *view)
+{
+    g_autofree char *real = realpath(view, NULL);
+    g_autofree char *home = realpath(g_get_home_dir(), NULL);
+    if (!real || g_str_equal(real, "/"))
+        return true;
+    return home && g_str_has_prefix(home, real) && strchr("/", home[strlen(real)]);
+}
+
 static void show(const Symfs *symfs, const char *stored, const char *device_path, bool always)
 {
     usage_mark(stored);
     g_auto(GStrv) parts = g_strsplit(device_path, "/", -1);
-    if (!parts[0] || g_strv_contains((const char *const *)parts, "..") ||
+    if (!parts[0] || holds_home(symfs->view) || g_strv_contains((const char *const *)parts, "..") ||
         g_strv_contains((const char *const *)parts, ".devprof"))
         return;
     const int folder = open_parent(symfs->view, parts);

@@ -326,12 +326,12 @@ Machine *machine_scan(PerfFile *file, const SymbolPaths *paths, GError **error)
     /* Early simpleperf has no switch records: a thread's next sample shows that it ran again. */
     Scan scan = {machine, changes, wakes,
                  .wakes_on_samples = file->tool == TOOL_SIMPLEPERF && !records_switches(file)};
-    perf_file_scan(file, SAMPLES_SKIMMED, scan_record, &scan);
+    const bool scanned = perf_file_scan(file, SAMPLES_SKIMMED, scan_record, &scan, error);
     trace_index_finish(&machine->trace);
     for (size_t i = 0; machine->trace.unit_count && i < machine->trace.fragment_count; i++)
         span_time(machine, machine->trace.fragments[i].time);
     machine->end_time = MAX(machine->end_time, machine->last_time);
-    machine->catalog = catalog_new(file, paths, error);
+    machine->catalog = scanned ? catalog_new(file, paths, error) : NULL;
     if (!machine->catalog) {
         machine_free(machine);
         return NULL;

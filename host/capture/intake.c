@@ -24,15 +24,18 @@ typedef struct {
 struct Intake {
     PerfWriter *writer;
     uint64_t size_limit;
+    uint32_t readers, aux_bytes;
     IntakeTotals totals;
     Stream *streams[STREAM_COUNT];
     uint8_t inflated[MAX_INFLATED];
 };
 
-Intake *intake_new(PerfWriter *writer, uint64_t size_limit)
+Intake *intake_new(PerfWriter *writer, const WireRecordOptions *options, uint64_t size_limit)
 {
     Intake *intake = g_new0(Intake, 1);
     intake->writer = writer;
+    intake->readers = CLAMP(options->readers, 1, RECORD_MAX_READERS);
+    intake->aux_bytes = MIN(options->aux_bytes, RECORD_MAX_AUX_BYTES);
     intake->size_limit = size_limit ? size_limit : UINT64_MAX;
     return intake;
 }
@@ -120,8 +123,8 @@ static bool take_trace(Intake *intake, Stream *stream, size_t start, Cursor *enc
     if (cursor_u32(&(Cursor){piece.at, piece.end, false}) != WIRE_TRACE_PIECE)
         return false;
     out->size = start;
-    intake->totals.full =
-        !trace_intake_take(&stream->trace, &piece, intake->writer, intake->size_limit);
+    intake->totals.full = !trace_intake_take(&stream->trace, &piece, intake->aux_bytes,
+                                             intake->writer, intake->size_limit);
     intake->totals.trace_bytes += out->size - start;
     if (piece.failed)
         cursor_fail(encoded);
@@ -135,7 +138,7 @@ bool intake_take(Intake *intake, Cursor payload, GError **error)
     const uint32_t id = cursor_u32(&payload);
     if (totals->full)
         return true;
-    Stream *stream = id < STREAM_COUNT ? stream_get(intake, id) : NULL;
+    Stream *stream = id <= intake->readers ? stream_get(intake, id) : NULL;
     Cursor encoded =
         stream ? inflate_payload(intake, &stream->inflater, payload) : (Cursor){.failed = true};
     Buffer *out = perf_writer_records(intake->writer);

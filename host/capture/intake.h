@@ -14,8 +14,9 @@ typedef struct {
     bool full; /* the size limit was reached, and later records were left out */
 } IntakeTotals;
 
-/* `size_limit` may be zero for none. */
-Intake *intake_new(PerfWriter *writer, uint64_t size_limit);
+/* The agent may use only the streams and the sizes that `options` asked for. `size_limit` may be
+ * zero for none. */
+Intake *intake_new(PerfWriter *writer, const WireRecordOptions *options, uint64_t size_limit);
 void intake_free(Intake *intake);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intake, intake_free)
 

@@ -6,7 +6,8 @@
 #include "proto/records.h"
 
 enum {
-    MAX_KALLSYMS_SIZE = 256 << 20
+    MAX_KALLSYMS_SIZE = 256 << 20,
+    MAX_MODULES = 8192,
 };
 
 /* The layout is written last, and so says that the others are whole. */
@@ -178,7 +179,7 @@ static GArray *parse_layout(const char *layout)
 {
     GArray *regions = g_array_new(FALSE, FALSE, sizeof(Region));
     g_auto(GStrv) lines = g_strsplit(layout ? layout : "", "\n", -1);
-    for (char **line = lines; *line; line++) {
+    for (char **line = lines; *line && regions->len <= MAX_MODULES; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, " ", -1);
         if (g_strv_length(fields) != 4)
             continue;

@@ -133,7 +133,7 @@ RecordingFile *recording_file_new(const RecordingSetup *setup, GError **error)
         perf_writer_new(setup->path, attrs, setup->plan->events->len, file->notes, error);
     if (!file->writer)
         return NULL;
-    file->intake = intake_new(file->writer, setup->size_limit);
+    file->intake = intake_new(file->writer, &setup->plan->options, setup->size_limit);
     put_features(file, setup->command_line);
     const Event *first = event_at(file, 0);
     if (first->trace)

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "host/capture/probe.h"
+#include "host/device/patience.h"
 #include "host/link/io.h"
 
 enum {
     TICK_MS = 50,
     INPUT_CHUNK = 32 << 10,
-    ANSWER_SECONDS = 120, /* for the start, and for progress towards the end after a stop */
 };
 
 typedef struct {
@@ -26,7 +26,9 @@ typedef struct {
     bool input_wanted;
     bool stop_sent;
     bool done;
-    int64_t answer_deadline; /* zero while no answer is due */
+    bool launched;
+    Patience patience;  /* for the start, and for the end after a stop */
+    int64_t overdue_at; /* when the agent is told to stop, if it ignores the duration */
     unsigned stats_round;
 } Run;
 
@@ -107,6 +109,15 @@ void run_plan_write(const RunPlan *plan, Buffer *out)
     record_request_write(&request, out);
 }
 
+static int64_t overdue_time(const RunTarget *target)
+{
+    if (!target->duration_seconds)
+        return INT64_MAX;
+    const int64_t delay_seconds = CLAMP(target->delay_ms / 1000, 0, G_MAXINT32);
+    return deadline_in_seconds((int64_t)fmin(target->duration_seconds, G_MAXINT32) + delay_seconds +
+                               PATIENCE_SECONDS);
+}
+
 static bool take_start(Run *run, Cursor payload, GError **error)
 {
     WireStarted started;
@@ -116,7 +127,7 @@ static bool take_start(Run *run, Cursor payload, GError **error)
     if (run->hooks->started && !run->hooks->started(run->hooks->context, &started, error))
         return false;
     run->result->started = true;
-    run->answer_deadline = 0;
+    run->overdue_at = overdue_time(run->plan->target);
     const char *argv[] = {"/bin/sh", "-c", run->plan->target->host_command, NULL};
     return !argv[2] || g_spawn_async(NULL, (char **)argv, NULL,
                                      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN, NULL,
@@ -146,9 +157,13 @@ static void take_reader_stats(Run *run, Cursor payload)
         run->user->show_reader_stats(stats, run->stats_round++);
 }
 
-static bool launch_target(const Run *run, GError **error)
+static bool launch_target(Run *run, GError **error)
 {
     const RunTarget *target = run->plan->target;
+    if (run->launched)
+        return true;
+    run->launched = true;
+    run->patience = patience_start();
     return !target->launch || target->launch(target->launch_context) ||
            session_send(run->session, WIRE_STOP, NULL, 0, error);
 }
@@ -157,8 +172,7 @@ static bool take_frame(Run *run, const WireFrame *frame, GError **error)
 {
     Cursor payload = frame->payload;
     RunResult *result = run->result;
-    if (run->answer_deadline)
-        run->answer_deadline = deadline_in_seconds(ANSWER_SECONDS);
+    patience_count(&run->patience, cursor_left(&payload));
     switch (frame->type) {
     case WIRE_STARTED:
         return take_start(run, payload, error);
@@ -202,18 +216,19 @@ static void reap_host_command(Run *run, int flags)
 
 static bool consider_stopping(Run *run, GError **error)
 {
-    if (run->answer_deadline && !deadline_remaining_ms(run->answer_deadline))
+    if ((!run->result->started || run->stop_sent) && !patience_left_ms(&run->patience))
         return FAIL(error, STATUS_NO_DEVICE, "the agent is stuck; the device may need a reboot");
     const RunHooks *hooks = run->hooks;
     reap_host_command(run, WNOHANG);
     run->result->interrupted = run->interrupted && *run->interrupted;
     const bool wanted =
-        run->result->started && hooks->wants_stop && hooks->wants_stop(hooks->context);
+        run->result->started && ((hooks->wants_stop && hooks->wants_stop(hooks->context)) ||
+                                 !deadline_remaining_ms(run->overdue_at));
     if (run->stop_sent || run->done ||
         !(wanted || run->result->interrupted || run->host_command_ended))
         return true;
     run->stop_sent = true;
-    run->answer_deadline = deadline_in_seconds(ANSWER_SECONDS);
+    run->patience = patience_start();
     const uint32_t signal_number = run->result->interrupted ? (uint32_t)*run->interrupted : SIGTERM;
     return session_send(run->session, WIRE_STOP, &signal_number, sizeof signal_number, error);
 }
@@ -277,7 +292,7 @@ bool run_on_device(Session *session, const RunPlan *plan, const RunUser *user,
                .hooks = hooks,
                .result = result,
                .interrupted = user->catch_interrupts ? user->catch_interrupts() : NULL,
-               .answer_deadline = deadline_in_seconds(ANSWER_SECONDS)};
+               .patience = patience_start()};
     AUTO_BUFFER request = {0};
     run_plan_write(plan, &request);
     bool going = session_send(session, WIRE_RECORD, request.data, request.size, error);

@@ -13,14 +13,15 @@ static void add_to_index(PerfWriter *writer, uint64_t record_size)
     memcpy(index->data, &count, sizeof count);
 }
 
-bool trace_intake_take(Buffer *pending, Cursor *piece, PerfWriter *writer, uint64_t size_limit)
+bool trace_intake_take(Buffer *pending, Cursor *piece, uint32_t aux_bytes, PerfWriter *writer,
+                       uint64_t size_limit)
 {
     struct perf_event_header header;
     AuxtraceBody body;
     cursor_read(piece, &header, sizeof header);
     cursor_read(piece, &body, sizeof body);
     const Cursor bytes = cursor_slice(piece, (uint64_t)cursor_left(piece) - header.misc);
-    if (body.size > RECORD_MAX_AUX_BYTES || pending->size + cursor_left(&bytes) > body.size)
+    if (body.size > aux_bytes || pending->size + cursor_left(&bytes) > body.size)
         cursor_fail(piece);
     if (piece->failed)
         return true;

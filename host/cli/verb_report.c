@@ -154,8 +154,8 @@ static bool dump(ReportFlags *flags, GError **error)
     g_autoptr(PerfFile) file = perf_file_open(flags->input, error);
     if (!file || !output_open(&flags->output, error))
         return false;
-    perf_file_dump(file, flags->output.stream);
-    return output_close(&flags->output, error) && perf_file_check_whole(file, error);
+    return perf_file_dump(file, flags->output.stream, error) &&
+           output_close(&flags->output, error) && perf_file_check_whole(file, error);
 }
 
 static void give_notices(const Console *console, const ReportFormat *format, const Profile *profile)

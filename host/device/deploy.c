@@ -11,14 +11,20 @@ enum {
     COMMAND_SECONDS = 30
 };
 
-/* Uses shell built-ins only. An agent runs only from where no other user could have swapped it: our
- * own file, in a folder that is ours or sticky. Android's folder belongs to adb's user alone. */
+/* An agent runs only from where no other user could have swapped it: our own file, in a folder that
+ * is ours or root's, and is sticky or writable by its owner alone. Android's folder belongs to
+ * adb's user. Only ls shows modes, so the usual folders go without it, and so does a device that
+ * lacks it. It is not run for the folders after the one that has the agent. */
 static const char find_script[] =
-    "agent=; echo; "
+    "agent=; echo; fit() { "
+    "case $d in /data/local/tmp) return;; /tmp|/var/tmp|/dev/shm) [ -k \"$d\" ] && return;; esac; "
+    "[ -O \"$d\" ] || [ -k \"$d\" ] || return; [ -z \"$agent\" ] || return 0; "
+    "set -- $(ls -ldnL \"$d\" 2>/dev/null); [ -O \"$d\" ] || [ \"$3\" = 0 ] || return; "
+    "[ -k \"$d\" ] || case $1 in ?????w*|????????w*) false; esac; }; "
     "for d in \"$TMPDIR\" /data/local/tmp /tmp /var/tmp /dev/shm \"$XDG_RUNTIME_DIR\" /run "
     "\"$HOME\"; do "
     "[ -d \"$d\" ] || continue; "
-    "if [ -k \"$d\" ] || [ -O \"$d\" ] || [ \"$d\" = /data/local/tmp ]; then "
+    "if fit; then "
     "echo \"" PLACE_TAG "$d\"; "
     "for f in \"$d\"/devprof-agent-$1-*; do "
     "[ -z \"$agent\" ] && [ -O \"$f\" ] && [ -x \"$f\" ] && [ ! -L \"$f\" ] && agent=$f; done; "
@@ -30,7 +36,7 @@ static void read_places(const char *preamble, GPtrArray *places, GString *tried)
     g_auto(GStrv) lines = g_strsplit_set(preamble, "\r\n", -1);
     for (char **line = lines; *line; line++) {
         if (g_str_has_prefix(*line, UNFIT_TAG))
-            g_string_append_printf(tried, "\n%s: it belongs to another user",
+            g_string_append_printf(tried, "\n%s: another user could replace files in it",
                                    *line + strlen(UNFIT_TAG));
         if (g_str_has_prefix(*line, PLACE_TAG) &&
             !g_ptr_array_find_with_equal_func(places, *line + strlen(PLACE_TAG), g_str_equal, NULL))

@@ -5,12 +5,12 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "host/device/patience.h"
 #include "host/link/io.h"
 
 enum {
     START_SECONDS = 30, /* su may be asking on the phone's screen */
     SILENCE_SECONDS = 15,
-    ANSWER_SECONDS = 120,
     GOODBYE_MS = 2000,
     MAX_PREAMBLE = 1 << 20,
 };
@@ -289,6 +289,15 @@ Received session_receive(Session *session, int timeout_ms, int other_fd, WireFra
     return received;
 }
 
+/* What is past a limit may never end, so the rest is not waited for. */
+static bool refuse_answer(Session *session, const GError *refusal, GError **error)
+{
+    if (!error)
+        console_notice(session->console, "%s", refusal->message);
+    session_end(session);
+    return lose(session, SESSION_ENDED, refusal->message, error);
+}
+
 bool session_request(Session *session, WireType type, const Buffer *payload, const DataSink *sink,
                      Cursor *reply, GError **error)
 {
@@ -297,9 +306,9 @@ bool session_request(Session *session, WireType type, const Buffer *payload, con
         return false;
     /* After the sink fails, the rest is still read, so that the next request starts in step. */
     g_autoptr(GError) sink_error = NULL;
-    for (int64_t deadline = deadline_in_seconds(ANSWER_SECONDS);;) {
+    for (Patience patience = patience_start();;) {
         WireFrame frame;
-        const int patience_ms = deadline_remaining_ms(deadline);
+        const int patience_ms = patience_left_ms(&patience);
         const Received received = patience_ms
                                       ? session_receive(session, patience_ms, -1, &frame, error)
                                       : RECEIVED_NOTHING;
@@ -309,7 +318,9 @@ bool session_request(Session *session, WireType type, const Buffer *payload, con
             return lose(session, SESSION_SILENT, "it does not answer", error);
         if (frame.type == WIRE_DATA && sink && !sink_error &&
             sink->take(sink->context, frame.payload, &sink_error))
-            deadline = deadline_in_seconds(ANSWER_SECONDS);
+            patience_count(&patience, cursor_left(&frame.payload));
+        if (sink_error && error_status(sink_error) == STATUS_REFUSED)
+            return refuse_answer(session, sink_error, error);
         if (frame.type != WIRE_DONE)
             continue;
         if (reply)
@@ -328,7 +339,8 @@ static bool collect_small(void *context, Cursor data, GError **error)
     };
     GString *content = context;
     g_string_append_len(content, (const char *)data.at, (gssize)cursor_left(&data));
-    return content->len <= MAX_SIZE || FAIL(error, STATUS_REFUSED, "the file is too large");
+    return content->len <= MAX_SIZE ||
+           FAIL(error, STATUS_REFUSED, "it sent more than 16 MiB for a file of /sys or /proc");
 }
 
 static GString *request_content(Session *session, WireType type, const char *path)

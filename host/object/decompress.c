@@ -9,6 +9,8 @@
 
 enum {
     MAX_SIZE = 1 << 30,
+    MAX_RATIO = 200,
+    SIZE_AT_ANY_RATIO = 4 << 20,
     EXPECTED_RATIO = 16, /* pages that are never written cost nothing */
     GZIP_WINDOW_BITS = MAX_WBITS + 16,
 };
@@ -57,16 +59,22 @@ static Outcome unpack_zstd(const uint8_t *in, size_t in_size, uint8_t *out, size
     return ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM : DAMAGED;
 }
 
+size_t decompress_proportionate_size(size_t size)
+{
+    return SIZE_AT_ANY_RATIO + size * MAX_RATIO;
+}
+
 static GBytes *unpack(Unpacker *unpacker, const uint8_t *in, size_t in_size)
 {
-    for (size_t room = MIN(in_size * EXPECTED_RATIO, MAX_SIZE);; room = MIN(room * 4, MAX_SIZE)) {
+    const size_t limit = MIN(decompress_proportionate_size(in_size), MAX_SIZE);
+    for (size_t room = MIN(in_size * EXPECTED_RATIO, limit);; room = MIN(room * 4, limit)) {
         uint8_t *out = g_try_malloc(room);
         size_t size = room;
         const Outcome outcome = out ? unpacker(in, in_size, out, &size) : DAMAGED;
         if (outcome == UNPACKED)
             return g_bytes_new_take(g_realloc(out, size), size);
         g_free(out);
-        if (outcome == DAMAGED || room == MAX_SIZE)
+        if (outcome == DAMAGED || room == limit)
             return NULL;
     }
 }

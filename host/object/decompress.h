@@ -3,5 +3,8 @@
 
 #include <glib.h>
 
-/* NULL if `data` is in none of those forms, is damaged, or unpacks to more than 1 GiB. */
+/* The most that `size` bytes may unpack to. */
+size_t decompress_proportionate_size(size_t size);
+
+/* NULL if `data` is in none of those forms, is damaged, or unpacks to more than that or 1 GiB. */
 GBytes *decompress(const void *data, size_t size);

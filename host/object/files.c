@@ -232,14 +232,13 @@ static bool has_any_dwarf(const Image *image)
 }
 
 /* dwz moves what several debug files have in common to one that they name by build id. */
-static void attach_shared_dwarf(BinaryFiles *files, Dwarf *dwarf)
+static void attach_shared_dwarf(BinaryFiles *files, const Image *image, Dwarf *dwarf)
 {
-    BinaryKey key = {.kind = BINARY_FILE};
-    const void *build_id = NULL;
-    const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &key.path, &build_id);
-    if (size <= 0)
+    Cursor link = image_section_bytes(image, image_section(image, ".gnu_debugaltlink"));
+    BinaryKey key = {.kind = BINARY_FILE, .path = cursor_string(&link)};
+    if (!cursor_left(&link))
         return;
-    key.identity = identity_from_build_id(build_id, (size_t)size);
+    key.identity = identity_from_build_id(link.at, cursor_left(&link));
     Search search = {.places = files->search.places, .key = &key, .identity = key.identity};
     files->shared_dwarf = search_debug_file(&search, NULL, has_any_dwarf);
     g_free(search.refusal);
@@ -252,7 +251,7 @@ Image *files_with_lines(BinaryFiles *files)
     const bool was_sought = files->with_lines.was_sought;
     Image *image = find_image(files, &files->with_lines, image_has_lines);
     if (!was_sought && image && image_dwarf(image))
-        attach_shared_dwarf(files, image_dwarf(image));
+        attach_shared_dwarf(files, image, image_dwarf(image));
     return image;
 }
 

@@ -248,6 +248,13 @@ Cursor image_bytes_at(const Image *image, uint64_t address)
     return cursor_over(NULL, 0);
 }
 
+static void hide_from_libdw(const Section *section)
+{
+    GElf_Shdr header = section->header;
+    header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(section->handle, &header);
+}
+
 /* libdw inflates every section that it knows, and these describe only variables and macros. */
 static void hide_unused_dwarf(const Image *image)
 {
@@ -255,20 +262,51 @@ static void hide_unused_dwarf(const Image *image)
                                          ".debug_macinfo", ".debug_pubnames", ".debug_aranges"};
     for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
         const Section *section = image_section(image, unused[i]);
-        if (!section || !(section->header.sh_flags & SHF_COMPRESSED))
-            continue;
-        GElf_Shdr header = section->header;
-        header.sh_type = SHT_NOBITS;
-        gelf_update_shdr(section->handle, &header);
+        if (section && section->header.sh_flags & SHF_COMPRESSED)
+            hide_from_libdw(section);
     }
+}
+
+/* libdw would open whatever path this names, be it a FIFO, and show its strings unchecked. */
+static void hide_shared_dwarf_link(const Image *image)
+{
+    for (size_t i = 0; i < image->section_count; i++)
+        if (strstr(image->sections[i].name, "gnu_debugaltlink"))
+            hide_from_libdw(&image->sections[i]);
+}
+
+static uint64_t inflated_size(const Section *section, Cursor content)
+{
+    GElf_Chdr header;
+    if (gelf_getchdr(section->handle, &header))
+        return header.ch_size;
+    if (!g_str_has_prefix(section->name, ".z"))
+        return 0;
+    cursor_take(&content, strlen("ZLIB"));
+    return __builtin_bswap64(cursor_u64(&content));
+}
+
+/* Compressed DWARF may be far larger than any other unpacked file, but not out of proportion. */
+static bool is_dwarf_in_proportion(const Image *image)
+{
+    uint64_t room = decompress_proportionate_size(g_bytes_get_size(image->bytes));
+    for (size_t i = 0; i < image->section_count; i++) {
+        const Section *section = &image->sections[i];
+        const uint64_t size = inflated_size(section, image_section_bytes(image, section));
+        if (size > room)
+            return false;
+        room -= size;
+    }
+    return true;
 }
 
 Dwarf *image_dwarf(Image *image)
 {
-    if (!image->tried_dwarf) {
+    if (!image->tried_dwarf && is_dwarf_in_proportion(image)) {
         if (image->header.e_type == ET_REL)
             module_relocate_dwarf(image);
         hide_unused_dwarf(image);
+        hide_shared_dwarf_link(image);
         image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     }
     image->tried_dwarf = true;

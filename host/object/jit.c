@@ -1,6 +1,7 @@
 #include "host/object/jit.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "host/base/textfile.h"
@@ -32,6 +33,14 @@ static bool is_from_recording(const Places *places, const char *path)
     return made_at <= places->origin.finished_at / G_USEC_PER_SEC;
 }
 
+/* A recording can call any path JIT code, and anyone can plant a link in /tmp. */
+static bool may_be_runtimes_own(const char *path)
+{
+    return (fnmatch("/tmp/perf-[0-9]*.map", path, FNM_PATHNAME) == 0 ||
+            fnmatch("/jit-[0-9]*.dump", strrchr(path, '/'), 0) == 0) &&
+           !g_file_test(path, G_FILE_TEST_IS_SYMLINK);
+}
+
 char *jit_find_file(const Places *places, uint32_t pid, SymfsJitKind kind, const char *device_path)
 {
     /* A device's own path may hold another process's file by now, so ours come from the store. */
@@ -45,6 +54,7 @@ char *jit_find_file(const Places *places, uint32_t pid, SymfsJitKind kind, const
     }
     g_autofree char *path = device_path ? symfs_path_below(places->root, device_path) : NULL;
     if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+        (places->uses_this_machine && !may_be_runtimes_own(path)) ||
         !(places->paths.symfs || is_from_recording(places, path)))
         return NULL;
     return g_steal_pointer(&path);

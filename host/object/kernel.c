@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     char *path; /* NULL for the one inside the recording */
     Trust trust;
-    bool is_running_kernel;
+    bool is_this_machines, is_running_kernel;
     bool was_read;
     Kallsyms *kallsyms; /* NULL if it is missing or was refused */
 } Source;
@@ -116,9 +116,11 @@ static void list_sources(KernelNames *names)
                      ? places_perf_cache_path(places, &names->mapping->identity, "kallsyms")
                      : NULL;
     if (kept)
-        add_source(names, (Source){.path = kept});
+        add_source(names, (Source){.path = kept, .is_this_machines = true});
     if (is_running_here(names))
-        add_source(names, (Source){.path = g_strdup("/proc/kallsyms"), .is_running_kernel = true});
+        add_source(names, (Source){.path = g_strdup("/proc/kallsyms"),
+                                   .is_this_machines = true,
+                                   .is_running_kernel = true});
 }
 
 /* Recorders end the mapping at _etext or _edata, or else let it run far beyond the kernel. */
@@ -134,9 +136,10 @@ static bool ends_alike(Kallsyms *kallsyms, const BinaryKey *mapping, bool is_our
 }
 
 /* What is wrong with it, to follow its name; NULL if nothing is. For g_free. */
-static char *find_fault(const KernelNames *names, Kallsyms *kallsyms, Trust trust)
+static char *find_fault(const KernelNames *names, Kallsyms *kallsyms, const Source *source)
 {
     const BinaryKey *mapping = names->mapping;
+    const Trust trust = source->trust;
     if (!kallsyms_has_symbols(kallsyms))
         return g_strdup("holds no kernel symbols");
     if (!kallsyms_has_addresses(kallsyms))
@@ -150,6 +153,9 @@ static char *find_fault(const KernelNames *names, Kallsyms *kallsyms, Trust trus
     if (!reference)
         return g_strdup_printf("lacks %s, so it is cut short or from another build",
                                mapping->reference_symbol);
+    /* Any recording can claim this machine's kernel, and must not learn where that lies. */
+    if (reference != mapping->pgoff && source->is_this_machines)
+        return g_strdup("is from another boot or build");
     if (reference != mapping->pgoff)
         return g_strdup_printf("is from another boot or build: it has %s at 0x%" PRIx64
                                ", and the recording at 0x%" PRIx64,
@@ -176,7 +182,7 @@ static Kallsyms *read_source(KernelNames *names, const Source *source)
         return NULL;
     }
     g_autoptr(Kallsyms) kallsyms = kallsyms_new(text);
-    g_autofree char *fault = find_fault(names, kallsyms, source->trust);
+    g_autofree char *fault = find_fault(names, kallsyms, source);
     if (!fault)
         return g_steal_pointer(&kallsyms);
     if (!names->refusal)

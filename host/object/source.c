@@ -219,6 +219,19 @@ static SourceFrame call_site(SourceIndex *index, Dwarf_Die *unit, Dwarf_Die *cal
     return frame;
 }
 
+/* libdw opens the path that a unit gives for its .dwo file, and would wait for ever on a FIFO. */
+static bool may_open_split_unit(Dwarf_Die *unit)
+{
+    const char *name = string_attribute(unit, DW_AT_dwo_name);
+    if (!name)
+        name = string_attribute(unit, DW_AT_GNU_dwo_name);
+    const char *folder = string_attribute(unit, DW_AT_comp_dir);
+    if (!name || (name[0] != '/' && (!folder || folder[0] != '/')))
+        return false;
+    g_autofree char *path = g_build_filename(name[0] == '/' ? "" : folder, name, NULL);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
 size_t source_index_find(SourceIndex *index, uint64_t address, SourceFrame *frames, size_t capacity)
 {
     Dwarf_Die *unit = find_range(index->units, address);
@@ -226,7 +239,10 @@ size_t source_index_find(SourceIndex *index, uint64_t address, SourceFrame *fram
         return 0;
     /* With -gsplit-dwarf the lines are here, and the functions in a .dwo file. */
     Dwarf_Die split = {0};
-    dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    uint8_t type = 0;
+    dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_skeleton && may_open_split_unit(unit))
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     Dwarf_Die *scopes[MAX_DEPTH];
     size_t depth = find_scopes(index, split.addr ? &split : unit, address, scopes);
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);

@@ -12,12 +12,16 @@
 #include "symfs/symfs.h"
 
 #define FOLDER_PREFIX "devprof-archive-"
+#define ASK_FOR_OURS "; ask for one that devprof made"
 #define ZIP_MAGIC "PK\3\4"
 
 enum {
     CHUNK_SIZE = 1 << 18,
     MAX_MANIFEST_SIZE = 1 << 16,
     MAX_MEMBERS = 100000,
+    MAX_DEPTH = 64,
+    MAX_RATIO = 500, /* we pack even zeros by less than half of that */
+    SIZE_AT_ANY_RATIO = 16 << 20,
     MAX_OPEN_FOLDERS = 16,
     SECONDS_TO_LOCK = 60, /* a younger folder may be one that its maker has yet to lock */
 };
@@ -77,29 +81,45 @@ static char *member_path(unzFile zip, const char *folder, uint64_t *size, GError
     *size = info.uncompressed_size;
     char *path = name[0] != '/' ? symfs_path_below(folder, name) : NULL;
     if (!path)
-        error_set(error, STATUS_FAILED,
-                  "its member '%s' leads outside the archive; ask for one that devprof made", name);
+        error_set(error, STATUS_FAILED, "its member '%s' leads outside the archive" ASK_FOR_OURS,
+                  name);
     return path;
 }
 
+static bool is_too_deep(const char *name)
+{
+    unsigned depth = 0;
+    for (; *name; name++)
+        depth += *name == '/';
+    return depth > MAX_DEPTH;
+}
+
 /* Before anything is written. The library never inflates a member beyond its stated size. */
-static bool check_members(unzFile zip, const char *folder, GError **error)
+static bool check_members(unzFile zip, uint64_t zip_size, const char *folder, GError **error)
 {
     struct statvfs disk;
     if (statvfs(folder, &disk) != 0)
         return fail_to_unpack(errno, error);
-    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+    const uint64_t limit = SIZE_AT_ANY_RATIO + zip_size * MAX_RATIO;
+    uint64_t total = 0;
     int status = unzGoToFirstFile(zip);
-    for (unsigned count = 0; status == UNZ_OK && count < MAX_MEMBERS; count++) {
+    for (unsigned count = 0; status == UNZ_OK; count++) {
         uint64_t size;
         g_autofree char *path = member_path(zip, folder, &size, error);
         if (!path)
             return false;
-        if (size > room)
-            return fail_to_unpack(ENOSPC, error);
-        room -= size;
+        if (count == MAX_MEMBERS || is_too_deep(path + strlen(folder) + 1))
+            return FAIL(error, STATUS_FAILED,
+                        "it has more than %d members, or more than %d nested folders" ASK_FOR_OURS,
+                        MAX_MEMBERS, MAX_DEPTH);
+        if (size > limit - total)
+            return FAIL(error, STATUS_FAILED,
+                        "it unpacks to more than %d times its size" ASK_FOR_OURS, MAX_RATIO);
+        total += size;
         status = unzGoToNextFile(zip);
     }
+    if (total > (uint64_t)disk.f_bavail * disk.f_frsize)
+        return fail_to_unpack(ENOSPC, error);
     return status == UNZ_END_OF_LIST_OF_FILE || fail_as_damaged(error);
 }
 
@@ -197,12 +217,14 @@ Archive *archive_unpack(const char *path, GError **error)
         return NULL;
     }
     g_autoptr(Archive) archive = lock_folder(g_steal_pointer(&folder));
-    unzFile zip = unzOpen64(path);
+    struct stat status;
+    unzFile zip = stat(path, &status) == 0 ? unzOpen64(path) : NULL;
     if (!zip) {
         fail_as_damaged(error);
         return NULL;
     }
-    const bool unpacked = check_format(zip, error) && check_members(zip, archive->folder, error) &&
+    const bool unpacked = check_format(zip, error) &&
+                          check_members(zip, status.st_size, archive->folder, error) &&
                           unpack_members(zip, archive->folder, error);
     unzClose(zip);
     return unpacked ? g_steal_pointer(&archive) : NULL;

@@ -174,11 +174,12 @@ static int compare_types(const void *a, const void *b)
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-void perf_file_dump(PerfFile *file, FILE *out)
+bool perf_file_dump(PerfFile *file, FILE *out, GError **error)
 {
     g_autoptr(GTree) counts = g_tree_new(compare_types);
     Dump dump = {file, out, counts};
-    perf_file_scan(file, SAMPLES_WHOLE, dump_record, &dump);
+    if (!perf_file_scan(file, SAMPLES_WHOLE, dump_record, &dump, error))
+        return false;
     fputs("\nEvents:\n", out);
     for (uint32_t i = 0; i < file->event_count; i++) {
         const struct perf_event_attr *attr = &file->events[i].attr;
@@ -190,4 +191,5 @@ void perf_file_dump(PerfFile *file, FILE *out)
     }
     fputs("\nAggregated stats:\n", out);
     g_tree_foreach(counts, dump_count, out);
+    return true;
 }

@@ -6,4 +6,4 @@
 #include "host/perfdata/file.h"
 
 /* This is the file's scan: call it in place of perf_file_scan. */
-void perf_file_dump(PerfFile *file, FILE *out);
+bool perf_file_dump(PerfFile *file, FILE *out, GError **error);

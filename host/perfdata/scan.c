@@ -5,6 +5,11 @@
 
 enum {
     EVENT_UPDATE_NAME = 2,
+    MAX_EVENTS = 1 << 16,
+    /* What compressed records may unpack to. A sample counts for no more than is kept of it. */
+    MAX_RATIO = 200,
+    SIZE_AT_ANY_RATIO = 16 << 20,
+    KEPT_OF_SAMPLE = 64,
     LOST_SAMPLES_FILTERED = 1 << 15, /* in misc: dropped on purpose, by a BPF filter */
 };
 
@@ -125,19 +130,51 @@ static void scan_record(Scan *scan, PerfRecord *record, PerfVisitor visit, void 
     visit(context, record);
 }
 
-void perf_file_scan(PerfFile *file, SampleReading reading, PerfVisitor visit, void *context)
+static uint64_t proportionate_size(const PerfFile *file)
+{
+    uint64_t size = SIZE_AT_ANY_RATIO;
+    for (uint32_t i = 0; i < file->part_count; i++)
+        size += MAX_RATIO * cursor_left(&file->parts[i].records);
+    return size;
+}
+
+static uint64_t kept_size(const PerfRecord *record)
+{
+    return record->type == PERF_RECORD_SAMPLE
+               ? KEPT_OF_SAMPLE
+               : MAX(KEPT_OF_SAMPLE, cursor_left(&record->body) + cursor_left(&record->payload));
+}
+
+static bool check_limits(const PerfFile *file, bool is_in_proportion, GError **error)
+{
+    if (file->event_count > MAX_EVENTS)
+        return FAIL(error, STATUS_FAILED,
+                    "cannot read %s: it has more than %d events; record fewer", file->name,
+                    MAX_EVENTS);
+    return is_in_proportion || FAIL(error, STATUS_FAILED,
+                                    "cannot read %s: its records unpack to more than %d times its "
+                                    "size; record without -z",
+                                    file->name, MAX_RATIO);
+}
+
+bool perf_file_scan(PerfFile *file, SampleReading reading, PerfVisitor visit, void *context,
+                    GError **error)
 {
     g_autoptr(GByteArray) split = g_byte_array_new();
     Scan scan = {file, split, 0};
     g_autoptr(BlockReader) reader = block_reader_new(file, reading);
     g_auto(Block) block = {0};
-    PerfRecord record;
-    while (block_reader_next(reader, &block))
-        while (block_next_record(&block, &record))
+    const uint64_t limit = proportionate_size(file);
+    uint64_t size = 0;
+    while (check_limits(file, size <= limit, NULL) && block_reader_next(reader, &block))
+        for (PerfRecord record; block_next_record(&block, &record); size += kept_size(&record))
             scan_record(&scan, &record, visit, context);
+    if (!check_limits(file, size <= limit, error))
+        return false;
     file->lost_in_rings = MAX(file->lost_in_rings, scan.lost_summary);
     file->partial |= !file->event_count;
 
     features_read(file);
     event_names_complete(file);
+    return true;
 }

@@ -7,4 +7,6 @@
 /* The record's body is valid only during the call. */
 typedef void (*PerfVisitor)(void *context, const PerfRecord *record);
 
-void perf_file_scan(PerfFile *file, SampleReading reading, PerfVisitor visit, void *context);
+/* Fails only past a limit: damage marks the file partial. */
+bool perf_file_scan(PerfFile *file, SampleReading reading, PerfVisitor visit, void *context,
+                    GError **error);

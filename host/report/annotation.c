@@ -197,7 +197,9 @@ static void add_source_text(Annotation *annotation, const AnnotationOptions *opt
             text = source_text_find(line->file, options->source_dirs);
             g_hash_table_insert(files, (char *)line->file, text);
             if (!text && !i)
-                notice(annotation, "%s is not on this machine; pass --source-dir with its tree",
+                notice(annotation,
+                       "%s is no source file below the current folder; pass --source-dir with its "
+                       "tree",
                        line->file);
             if (text && text->changed_at > options->recorded_at)
                 notice(annotation, "%s is newer than the recording, so its lines may have moved",

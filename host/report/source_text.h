@@ -12,6 +12,7 @@ typedef struct {
 } SourceText;
 
 /* Looks below each of `folders` (NULL or NULL-terminated) for ever shorter ends of `path`, and then
- * at `path` itself. NULL if it is nowhere. */
+ * at `path` itself. Reads only what is named like source code, and lies below one of `folders`, the
+ * current folder or /usr. NULL if there is none such. */
 SourceText *source_text_find(const char *path, char *const *folders);
 void source_text_free(SourceText *text);

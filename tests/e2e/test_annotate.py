@@ -42,7 +42,7 @@ def test_instructions_and_lines_match_binutils(devprof, workload, tmp_path, buil
     hot, warm = expected[7][0], expected[2][0]
     record_addresses(tmp_path, program, [hot] * 3 + [warm])
 
-    function, = annotate(devprof, "main", "--symfs", ".")
+    function, = annotate(devprof, "main", "--symfs", ".", "--source-dir", SOURCES)
 
     rows = {int(row["address"], 16): row for row in function["instructions"]}
     assert list(rows) == [address for address, _, _ in expected]
@@ -72,7 +72,7 @@ def test_stripped_thumb_code_is_told_by_its_dynamic_symbol(devprof, workload, tm
 
 def test_a_real_recording_points_at_the_loop(devprof, perf, workload):
     perf("record", "-e", "cpu-clock:u", "-F", "2000", workload("split"), "0.15")
-    function, = annotate(devprof)
+    function, = annotate(devprof, "--source-dir", SOURCES)
     assert function["symbol"] == "three_parts"
     assert function["samples"] == perf.samples_by_symbol()["three_parts"]
     in_loop = [line["percent"] for line in function["lines"]

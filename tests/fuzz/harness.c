@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_OPEN_FOLDERS = 16 };
+enum {
+    MAX_OPEN_FOLDERS = 16
+};
 
 static void (*target)(Cursor input);
 static char *scratch;

@@ -8,13 +8,15 @@
 #include "proto/cursor.h"
 
 #define FUZZ_TARGETS(X)                                                                            \
-    X(adb) X(archive) X(binary) X(codec) X(kallsyms) X(mapping) X(perf_data) X(request) X(session) \
-    X(unwind)
+    X(adb)                                                                                         \
+    X(archive) X(binary) X(codec) X(kallsyms) X(mapping) X(perf_data) X(request) X(session)        \
+        X(unwind)
 
 #define FUZZ_DECLARE(name) void fuzz_##name(Cursor input);
 FUZZ_TARGETS(FUZZ_DECLARE)
 
-/* Targets run in an empty folder. This one in it is the --symfs, and is emptied after each input. */
+/* Targets run in an empty folder. This one in it is the --symfs, and is emptied after each input.
+ */
 #define FUZZ_SYMFS "symfs"
 
 void fuzz_write(const char *path, Cursor content);

@@ -51,6 +51,44 @@ def transcribe(frames, path):
             yield frame
 
 
+def rename(frames, argument):
+    """OLD=NEW, of one length, in everything that the agent says."""
+    old, new = argument.encode().split(b"=")
+    streams = {}
+    for kind, payload in inflated(frames):
+        payload = payload.replace(old, new)
+        if kind == RECORDS:
+            stream = streams.setdefault(payload[:4], zlib.compressobj(wbits=-zlib.MAX_WBITS))
+            payload = payload[:4] + stream.compress(payload[4:]) + stream.flush(zlib.Z_SYNC_FLUSH)
+        yield kind, payload
+
+
+def endless_file(frames, text):
+    """The first file that holds `text` never ends."""
+    for kind, payload in frames:
+        while kind == DATA and text.encode() in payload:
+            yield DATA, bytes(1 << 20)
+        yield kind, payload
+
+
+def bad_records(frames, name):
+    """Stands in for all records."""
+    def deflated(stream, data):
+        packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+        return RECORDS, (struct.pack("<I", stream) + packer.compress(data)
+                         + packer.flush(zlib.Z_SYNC_FLUSH))
+    trace_piece = struct.pack("<xIHHQ40x", 1 << 16, 0, 56, 1 << 30)
+    bad = {"large frame": lambda: (RECORDS, bytes(5 << 20)),
+           "inflates too far": lambda: deflated(1, bytes(20 << 20)),
+           "unasked stream": lambda: deflated(200, struct.pack("<xIHH", 14, 0, 8)),
+           "unasked trace": lambda: deflated(1, trace_piece)}[name]()
+    for frame in frames:
+        if frame[0] != RECORDS:
+            yield frame
+        if frame[0] == STARTED:
+            yield bad
+
+
 def main(fault, argument, line):
     shell = subprocess.Popen(["sh", "-c", line], stdout=subprocess.PIPE)
     out = sys.stdout.buffer

@@ -10,6 +10,7 @@
 #include "proto/codec.h"
 #include "proto/intmap.h"
 #include "proto/wire.h"
+#include "tests/unit/support/round_trip.h"
 
 enum {
     THREADS = 5,
@@ -153,6 +154,23 @@ static void filtered_samples_lose_only_data(void **state)
     round_trip(sizeof(uint32_t), true);
 }
 
+static void samples_of_any_shape_come_back(void **state)
+{
+    (void)state;
+    enum {
+        SEEDS = 100,
+        RECIPE_WORDS = 2000
+    };
+    for (uint32_t seed = 0; seed < SEEDS; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        uint32_t recipe[RECIPE_WORDS];
+        for (size_t i = 0; i < RECIPE_WORDS; i++)
+            recipe[i] = g_rand_int(random);
+        if (!samples_survive_round_trip(cursor_over(recipe, sizeof recipe)))
+            fail_msg("with seed %u", seed);
+    }
+}
+
 static void damage_yields_a_whole_record_or_nothing(void **state)
 {
     (void)state;
@@ -224,6 +242,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(raw_samples_come_back_whole),
         cmocka_unit_test(filtered_samples_lose_only_data),
+        cmocka_unit_test(samples_of_any_shape_come_back),
         cmocka_unit_test(damage_yields_a_whole_record_or_nothing),
         cmocka_unit_test(frames_notice_every_changed_byte),
         cmocka_unit_test(integer_map_agrees_with_an_array),

@@ -11,8 +11,17 @@
 
 #define ADDRESS "127.0.0.1:1"
 
-enum { GREETING, SERVER, STREAM, CONVERSATIONS, PATIENCE_SECONDS = 60 };
-enum { DELAYED_ACK = 1 << 2, SHELL_V2 = 1 << 3 }; /* in the same byte */
+enum {
+    GREETING,
+    SERVER,
+    STREAM,
+    CONVERSATIONS,
+    WAIT_SECONDS = 60
+};
+enum {
+    DELAYED_ACK = 1 << 2,
+    SHELL_V2 = 1 << 3
+}; /* in the same byte */
 
 static int peer = -1;
 
@@ -62,9 +71,8 @@ static void answer_open(Cursor input)
 {
     uint8_t header[ADB_HEADER_SIZE];
     AdbMessage open;
-    g_assert_true(
-        io_receive_all(peer, header, sizeof header, deadline_in_seconds(PATIENCE_SECONDS)) &&
-        adb_header_parse(header, &open));
+    g_assert_true(io_receive_all(peer, header, sizeof header, deadline_in_seconds(WAIT_SECONDS)) &&
+                  adb_header_parse(header, &open));
     const size_t size = cursor_left(&input);
     g_autofree uint8_t *bytes = g_memdup2(input.at, size);
     AdbMessage message;
@@ -83,7 +91,7 @@ static void hear_stream(uint8_t choice, Cursor input)
     answer_open(input);
     g_autoptr(GBytes) request = g_bytes_new_static("request", strlen("request"));
     g_auto(CommandResult) result = {0};
-    channel_exchange(channel, request, PATIENCE_SECONDS, &result, NULL);
+    channel_exchange(channel, request, WAIT_SECONDS, &result, NULL);
     g_assert_true(result.output->len <= cursor_left(&input));
     channel_free(channel);
     pump_stop(pump);

@@ -7,7 +7,13 @@
 #include <elf.h>
 #include <linux/perf_event.h>
 
-enum { LOOKUPS = 48, MAX_INLINES = 4, MAX_FRAMES = 8, REGISTERS = 33, MAX_CODE_SIZE = 256 };
+enum {
+    LOOKUPS = 48,
+    MAX_INLINES = 4,
+    MAX_FRAMES = 8,
+    REGISTERS = 33,
+    MAX_CODE_SIZE = 256
+};
 
 typedef struct {
     UnwindRules *rules;
@@ -28,8 +34,7 @@ static void look_up(Walk walk, Cursor file)
 {
     Symbol symbol;
     if (binary_find_symbol(walk.binary, walk.offset, &symbol) && symbol.size < MAX_CODE_SIZE) {
-        g_autoptr(GArray) code =
-            disassemble(walk.binary, &symbol, &(DisassemblerOptions){0}, NULL);
+        g_autoptr(GArray) code = disassemble(walk.binary, &symbol, &(DisassemblerOptions){0}, NULL);
     }
     SourceFrame frames[MAX_INLINES];
     binary_find_source(walk.binary, walk.offset, frames, MAX_INLINES);
@@ -51,7 +56,9 @@ void fuzz_binary(Cursor input)
     const bool is_zip = size && *input.at == 'P';
     const bool is_module = size > EI_NIDENT && input.at[EI_NIDENT] == ET_REL;
     const BinaryKey key = {.kind = is_module ? BINARY_MODULE : BINARY_FILE,
-                           .path = is_zip ? "/a.apk" : is_module ? "/a.ko" : "/a.so",
+                           .path = is_zip      ? "/a.apk"
+                                   : is_module ? "/a.ko"
+                                               : "/a.so",
                            .length = size,
                            .pgoff = size / 2};
     g_autofree char *path = g_strconcat(FUZZ_SYMFS, key.path, NULL);

@@ -5,7 +5,10 @@
 
 #define NAME "/map"
 
-enum { LOOKUP_STEP = 0x40, LOOKUP_END = 0x1000 };
+enum {
+    LOOKUP_STEP = 0x40,
+    LOOKUP_END = 0x1000
+};
 
 static void read_as_proguard(void)
 {

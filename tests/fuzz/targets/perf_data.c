@@ -41,14 +41,19 @@ static void print_dump(const char *path)
 {
     g_autoptr(PerfFile) file = perf_file_open(path, NULL);
     if (file)
-        perf_file_dump(file, fuzz_output());
+        perf_file_dump(file, fuzz_output(), NULL);
 }
 
 void fuzz_report(const char *path, uint8_t choice)
 {
     static const char *const formats[] = {"text", "json", "csv",   "folded",
                                           "html", "svg",  "pprof", "autofdo"};
-    enum { BRANCHES = G_N_ELEMENTS(formats), SCRIPT, DUMP, WAYS };
+    enum {
+        BRANCHES = G_N_ELEMENTS(formats),
+        SCRIPT,
+        DUMP,
+        WAYS
+    };
     const unsigned way = choice % WAYS;
     if (way == DUMP)
         print_dump(path);

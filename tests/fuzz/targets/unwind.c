@@ -5,7 +5,11 @@
 #include "host/unwind/expression.h"
 #include "tests/fuzz/harness.h"
 
-enum { TABLE_SIZE = 64, CODE_SIZE = 64, OPERATION_SIZE = 3 };
+enum {
+    TABLE_SIZE = 64,
+    CODE_SIZE = 64,
+    OPERATION_SIZE = 3
+};
 
 static void compile_rules(Cursor input, Arch arch)
 {
