@@ -1,11 +1,13 @@
 """Where the agent runs from, and what it reads as root for another user's process."""
 import os
+import re
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from support.binaries import put
+from support.paths import ROOT
 from support.process import wait_until
 from support.reports import samples_by
 
@@ -33,13 +35,14 @@ def pulled(devprof):
     pytest.param(0o755, NOBODY, False, marks=needs_root),
     pytest.param(0o1777, NOBODY, False, marks=needs_root)])
 def test_the_agent_runs_only_where_nobody_else_can_swap_it(devprof, folder, mode, owner, is_used):
-    devprof("list", "--local")
-    (agent,) = devprof.tmp.glob("devprof-agent-*")
-    (folder / agent.name).write_text(f'#!/bin/sh\n: >{devprof.folder}/ran; exec {agent} "$@"')
-    (folder / agent.name).chmod(0o700)
+    line = devprof("list", "--via", "printf %s >&2", status=3).stderr
+    name = f"devprof-agent-{re.search(' sh ([0-9a-f]{16}) ', line)[1]}-{os.geteuid()}"
+    agent = put(ROOT / "build/agent-x86_64", devprof.tmp / name)
+    (folder / name).write_text(f'#!/bin/sh\n: >{devprof.folder}/ran; exec {agent} "$@"')
+    (folder / name).chmod(0o700)
     os.chown(folder, owner, -1)
     folder.chmod(mode)
-    # The second place that is tried has the real agent, so nothing is installed elsewhere.
+    # A later place has the real agent, so nothing is installed elsewhere.
     devprof("list", "--local", env={"TMPDIR": folder, "XDG_RUNTIME_DIR": devprof.tmp})
     assert (devprof.folder / "ran").exists() == is_used
 

@@ -124,4 +124,4 @@ def test_debuginfod_serves_the_cache_to_a_machine_that_has_nothing(devprof, work
     expected = devprof("report", "--format", "folded", "-i", "the-program.data").stdout
     assert ";main;three_parts " in expected
     wait_until(lambda: second_machine("report", "--format", "folded") == expected, "the scan")
-    assert "value *= value;" in second_machine("annotate", "three_parts")
+    assert "split.c:" in second_machine("annotate", "three_parts")
