@@ -1,7 +1,7 @@
 """Files of each stored format still open, and those of a newer one are refused.
 
-The examples came from `record -e cpu-clock:u -F 300` of a two-function program, and `archive`. When
-a format changes, its example stays, and one of the new format joins it."""
+The examples came from `record -e cpu-clock:u -F 300 --call-graph fp` of a two-function program,
+and `archive`. When a format changes, its example stays, and one of the new format joins it."""
 import shutil
 import zipfile
 
