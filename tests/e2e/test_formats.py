@@ -11,7 +11,7 @@ from support.paths import ROOT
 
 EXAMPLES = ROOT / "tests/examples"
 RECORDING = EXAMPLES / "recording-1.data"
-FOLDED = "app;_start;spin "
+FOLDED = ";_start;spin "
 
 
 @pytest.fixture

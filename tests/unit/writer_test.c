@@ -100,7 +100,7 @@ static PerfFile *read_back(const Made *made, size_t size, bool is_partial)
     assert_non_null(reading.file);
     assert_true(perf_file_scan(reading.file, SAMPLES_WHOLE, keep_record, &reading, NULL));
     assert_int_equal(reading.records.size, size);
-    assert_true(!size || memcmp(reading.records.data, made->records.data, size) == 0);
+    assert_memory_equal(reading.records.data, made->records.data, size);
     buffer_clear(&reading.records);
 
     PerfFile *file = reading.file;
