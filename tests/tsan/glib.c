@@ -7,6 +7,14 @@ void __tsan_release(void *address);
 
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 
+/* GLib makes these strings on first use, under a lock inside it. */
+__attribute__((constructor)) static void make_shared_strings(void)
+{
+    g_get_home_dir();
+    g_get_tmp_dir();
+    g_get_user_cache_dir();
+}
+
 WRAP(g_mutex_lock);
 void __wrap_g_mutex_lock(GMutex *mutex)
 {
