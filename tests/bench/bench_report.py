@@ -1,86 +1,68 @@
-"""Reading a recording, against perf and samply on the same file."""
-import json
+"""Each way to read a recording, against perf and samply on the same file."""
 import os
-import re
 
-from bench import inputs
-from bench.harness import TIMEOUT_SECONDS
+from bench import inputs, reports
+from bench.harness import SECONDS
+from bench.reports import FLAT, GRAPHS, HERE
 from support.paths import DEVPROF
-from support.perf import Perf
-from support.reports import samples_by
+from support.programs import REAL_PROGRAMS
 
-PERF_REPORT = ["perf", "report", "--stdio", "--no-inline"]
-FLAT = ["--no-children", "--call-graph", "none"]
-COMPARED_SYMBOLS = 20
-
-
-def agreed_samples(bench, recording):
-    """Text reports round their counts. So check once, untimed, that both tools find the same
-    samples in the same hottest functions, and return how many samples there are."""
-    report = bench.devprof.report("-i", recording, "--symfs", "/", *FLAT, timeout=TIMEOUT_SECONDS)
-    ours = samples_by(report, "symbol")
-    theirs = Perf(bench.devprof, "6.1").samples_by_symbol("-i", recording, "--no-inline")
-    assert report["samples"] == theirs.total(), (report["samples"], theirs.total())
-    # The two demanglers print C++ differently, and perf names nothing by its address.
-    plain = [name for name, _ in theirs.most_common() if re.fullmatch(r"\w+\.\w+|[a-z]\w+", name)]
-    differing = {name: (ours[name], theirs[name]) for name in plain[:COMPARED_SYMBOLS]
-                 if ours[name] != theirs[name]}
-    assert not differing, f"counts differ from perf's: {differing}"
-    return report["samples"]
-
-
-def report_contenders(bench, recording, our_flags, perf_flags):
-    samples = agreed_samples(bench, recording)
-
-    def work(output):
-        with open(output, errors="replace") as text:
-            assert any(re.match(r" *\d+\.\d+%", line) for line in text), "the report has no rows"
-        return samples
-    return {
-        "devprof": bench.timed([DEVPROF, "report", "-i", recording, "--symfs", "/", "--stdio",
-                                "--no-inline", *our_flags], work),
-        "perf": bench.timed([*PERF_REPORT, "-i", recording, *perf_flags], work),
-    }
+FORMATS = ["html", "svg", "pprof", "folded", "json", "csv"]
 
 
 def bench_fp_call_graph(bench):
     """`report -g` of the Go compiler, with frame pointers"""
-    bench.compare(report_contenders(bench, inputs.fp_recording(bench), ["--children", "-g"], []),
-                  {"perf": 5})
+    reports.compare_call_graphs(bench, inputs.fp_recording(bench), reports.FP_TARGETS)
 
 
 def bench_flat(bench):
     """the flat report of the same recording"""
-    bench.compare(report_contenders(bench, inputs.fp_recording(bench), FLAT, FLAT), {"perf": 2})
+    bench.compare(reports.text_reports(bench, inputs.fp_recording(bench), FLAT), {"perf": 5})
 
 
 def bench_script(bench):
     """`script` of the same recording, into a file and then without the file system's share"""
     def lines(output):
         with open(output, "rb") as text:
-            return sum(1 for _ in text)
-    flags = ["script", "-i", inputs.fp_recording(bench), "--no-inline"]
-    commands = {"devprof": [DEVPROF, *flags, "--symfs", "/"], "perf": ["perf", *flags]}
-    bench.compare({name: bench.timed(argv, lines) for name, argv in commands.items()},
-                  {"perf": 10}, work="lines", label="to a file")
-    bench.compare({name: bench.timed(argv, output=os.devnull) for name, argv in commands.items()},
-                  {"perf": 10}, label="to /dev/null")
+            return sum(block.count(b"\n") for block in iter(lambda: text.read(1 << 20), b""))
+    words = ["script", "-i", inputs.fp_recording(bench), *HERE, "--no-inline"]
+    for label, options in {"to a file": {"work": lines},
+                           "to /dev/null": {"output": os.devnull}}.items():
+        bench.compare({"devprof": bench.timed([DEVPROF, *words], **options),
+                       "perf": bench.timed(["perf", *words], runs_once_if_slow=True, **options)},
+                      {"perf": 15}, work="lines", label=label)
+
+
+def bench_formats(bench):
+    """every other format and `diff` of the same recording, against our own `report -g`"""
+    recording = inputs.fp_recording(bench)
+    report = [DEVPROF, "report", "-i", recording, *HERE]
+    commands = {"text": [*report, *GRAPHS],
+                **{name: [*report, "--children", "--format", name] for name in FORMATS},
+                "diff": [DEVPROF, "diff", *HERE, recording, recording]}
+    medians = bench.measure({name: bench.timed(argv, lambda output: output.stat().st_size)
+                             for name, argv in commands.items()}, work="bytes")
+    text = medians.pop("text")
+    for name, figures in medians.items():
+        bench.at_most(f"seconds: {name} / text", figures[SECONDS] / text[SECONDS], 2)
 
 
 def bench_dwarf_call_graph(bench):
     """`report -g` of an interpreter, a C++ compiler and a database, with DWARF stacks"""
-    recording = inputs.dwarf_recording(bench)
-    contenders = report_contenders(bench, recording, ["--children", "-g"], [])
-    targets = {"perf": 25}
-    if samply := inputs.samply():
-        profile = bench.folder / "profile.json"
+    reports.compare_call_graphs(bench, inputs.dwarf_recording(bench), reports.DWARF_TARGETS)
 
-        def samples(_):
-            return sum(thread["samples"]["length"]
-                       for thread in json.loads(profile.read_text())["threads"])
-        contenders["samply"] = bench.timed(
-            [samply, "import", "--save-only", "-o", profile, recording], samples)
-        targets["samply"] = 2
-    else:
-        print("  samply is left out: it comes from conda-forge, and micromamba is not installed")
-    bench.compare(contenders, targets, tolerance=0.001)
+
+def bench_source(bench):
+    """inlined functions and source lines, for 5,000 samples of the Go compiler"""
+    recording = inputs.kept_recording(bench, "fp-short", inputs.go_build(bench, ["strconv"]), 5000,
+                                      "fp")
+    for label, flags in {"--inline": [*GRAPHS, "--inline"],
+                         "srcline": [*FLAT, "--sort", "srcline"]}.items():
+        bench.compare(reports.text_reports(bench, recording, flags), {"perf": 20}, label=label)
+
+
+def bench_small(bench):
+    """`report -g` of 100 DWARF samples of the interpreter, from start to exit"""
+    recording = inputs.kept_recording(bench, "small", REAL_PROGRAMS["interpreter"], 100, "dwarf")
+    medians = bench.compare(reports.text_reports(bench, recording, GRAPHS), {"perf": 2})
+    bench.at_most("milliseconds", medians["devprof"][SECONDS] * 1000, 20)

@@ -8,6 +8,8 @@ from statistics import median
 SECONDS, PEAK = "seconds", "peak MiB"
 KIB, MIB = 1 << 10, 1 << 20
 TIMEOUT_SECONDS = 1800
+# A peer that takes this long runs only once.
+SLOW_SECONDS = 4
 
 
 class Bench:
@@ -19,12 +21,15 @@ class Bench:
         self.rounds = rounds
         self.missed = False
 
-    def timed(self, argv, work=None, output=None):
+    def timed(self, argv, work=None, output=None, runs_once_if_slow=False):
         """A contender that runs a command. `work` is given the path of the command's stdout, which
         is a file in the folder unless `output` names another."""
         output, peak = output or self.folder / "stdout", self.folder / "peak"
+        figures = {}
 
         def contender():
+            if runs_once_if_slow and figures.get(SECONDS, 0) > SLOW_SECONDS:
+                return figures
             # A child of Python would count Python's memory in its own peak.
             with open(output, "wb") as stdout:
                 job = self.devprof.start("-f", "%M", "-o", peak, *argv, program="/usr/bin/time",
@@ -33,15 +38,13 @@ class Bench:
                 job.ends_within(TIMEOUT_SECONDS)
                 seconds = time.perf_counter() - started
             job.wait(timeout=0)
-            figures = {SECONDS: seconds, PEAK: int(peak.read_text()) * KIB / MIB}
-            return figures | ({"work": work(output)} if work else {})
+            figures.update({SECONDS: seconds, PEAK: int(peak.read_text()) * KIB / MIB},
+                           **({"work": work(output)} if work else {}))
+            return dict(figures)
         return contender
 
-    def compare(self, contenders, targets, work="samples", tolerance=0.0, label=""):
-        """Runs the contenders in turn, ours first, and prints their medians.
-
-        `targets` maps a peer, or (peer, figure), to the least ratio of its figure to ours. The
-        figure is seconds unless named. `tolerance` is the share by which work may differ."""
+    def measure(self, contenders, work="samples", label=""):
+        """Runs the contenders in turn, and prints and returns their medians."""
         runs = {name: [] for name in contenders}
         for _ in range(self.rounds):
             for name, contender in contenders.items():
@@ -49,7 +52,21 @@ class Bench:
         medians = {name: {figure: median(run[figure] for run in found) for figure in found[0]}
                    for name, found in runs.items()}
         _print_table(label, medians, work)
+        return medians
 
+    def at_most(self, what, figure, limit):
+        self._judge(f"{what} = {_number(figure)}, limit {limit:g}", figure <= limit)
+
+    def _judge(self, text, is_met):
+        self.missed |= not is_met
+        print(f"  {text}: {'met' if is_met else 'MISSED'}")
+
+    def compare(self, contenders, targets, work="samples", tolerance=0.0, label=""):
+        """Measures the contenders, of which ours is the first.
+
+        `targets` maps a peer, or (peer, figure), to the least ratio of its figure to ours. The
+        figure is seconds unless named. `tolerance` is the share by which work may differ."""
+        medians = self.measure(contenders, work, label)
         ours = next(iter(medians.values()))
         for name, theirs in medians.items():
             if "work" in theirs:
@@ -58,9 +75,8 @@ class Bench:
         for key, target in targets.items():
             peer, figure = key if isinstance(key, tuple) else (key, SECONDS)
             ratio = medians[peer][figure] / ours[figure]
-            self.missed |= ratio < target
-            print(f"  {figure}: {peer} / ours = {ratio:.2f}, target {target:g}: "
-                  f"{'met' if ratio >= target else 'MISSED'}")
+            self._judge(f"{figure}: {peer} / ours = {ratio:.2f}, target {target:g}",
+                        ratio >= target)
         return medians
 
 

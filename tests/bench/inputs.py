@@ -57,26 +57,28 @@ def _children_cpu_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def record_with_perf(bench, path, workload, samples, call_graph):
+def record_with_perf(bench, path, workload, samples, call_graph, event="cpu-clock:u"):
     """Times the workload first, to find the period that gives about that many samples."""
     before = _children_cpu_seconds()
     execute(bench, workload)
     period_ns = int((_children_cpu_seconds() - before) * 1e9 / samples)
-    execute(bench, ["perf", "record", "-e", "cpu-clock:u", "-c", period_ns, "-m", "16M", "-N",
+    execute(bench, ["perf", "record", "-e", event, "-c", period_ns, "-m", "16M", "-N",
                     "--call-graph", call_graph, "-o", path, "--", *workload])
+
+
+def kept_recording(bench, name, *how):
+    return kept(f"{name}.data", lambda path: record_with_perf(bench, path, *how))
 
 
 def fp_recording(bench):
     """400,000 samples with frame-pointer stacks."""
-    workload = go_build(bench)
-    return kept("fp.data", lambda path: record_with_perf(bench, path, workload, 400_000, "fp"))
+    return kept_recording(bench, "fp", go_build(bench), 400_000, "fp")
 
 
 def dwarf_recording(bench):
     """40,000 samples with stack dumps, from an interpreter, a C++ compiler and a database."""
     workload = ["sh", "-ec", "; ".join(shlex.join(argv) for argv in REAL_PROGRAMS.values())]
-    return kept("dwarf.data", lambda path: record_with_perf(bench, path, workload, 40_000,
-                                                            f"dwarf,{DUMP_BYTES}"))
+    return kept_recording(bench, "dwarf", workload, 40_000, f"dwarf,{DUMP_BYTES}")
 
 
 def samply():

@@ -51,4 +51,5 @@ def main():
           f"report -i {RECORDING} -g")
 
 
-main()
+if __name__ == "__main__":
+    main()
