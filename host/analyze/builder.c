@@ -1,6 +1,11 @@
 #include "host/analyze/builder.h"
 
 #include "host/analyze/namer.h"
+#include "host/base/large.h"
+
+enum {
+    ENTRIES_AT_ONCE = 16 /* so that their cache misses overlap */
+};
 
 /* From one sampler's indexes to the namer's and the profile's: each plus one, or zero until known.
  */
@@ -38,15 +43,15 @@ static ProfileEvent describe_event(const PerfFile *file, uint32_t index)
 
 static Translation start_translation(Namer *namer, const Sampler *sampler)
 {
-    const Translation translation = {sampler, g_new0(uint32_t, sampler->locations.count),
-                                     g_new0(uint32_t, sampler->stacks.count),
+    const Translation translation = {sampler, g_new0(uint32_t, sampler->table.locations.count),
+                                     LARGE_ZEROED(uint32_t, sampler->table.stacks.count),
                                      g_new0(uint32_t, sampler->threads.count)};
     translation.stacks[PROFILE_ROOT] = PROFILE_ROOT + 1;
-    for (uint32_t i = PROFILE_ROOT + 1; i < sampler->stacks.count; i++) {
-        const uint32_t location = sampler->stacks.at[i].frame;
+    for (uint32_t i = PROFILE_ROOT + 1; i < sampler->table.stacks.count; i++) {
+        const uint32_t location = sampler->table.stacks.at[i].frame;
         if (!translation.requests[location])
             translation.requests[location] =
-                namer_request(namer, &sampler->locations.at[location].location) + 1;
+                namer_request(namer, &sampler->table.locations.at[location].location) + 1;
     }
     return translation;
 }
@@ -61,7 +66,7 @@ static void translation_clear(void *data)
 
 static uint32_t translate_stack(Builder *builder, Translation *translation, uint32_t stack)
 {
-    const HashedStack *stacks = translation->sampler->stacks.at;
+    const HashedStack *stacks = translation->sampler->table.stacks.at;
     uint32_t pending = 0;
     for (; !translation->stacks[stack]; stack = stacks[stack].caller)
         builder->pending[pending++] = stack;
@@ -96,19 +101,43 @@ static void count_names(Profile *profile, uint32_t stack, uint64_t samples)
     profile->quality.samples += samples;
 }
 
+/* Most new stacks have a caller that is known, so where the profile has them is known too. */
+static void prefetch_stack(const Builder *builder, const Translation *translation, uint32_t index)
+{
+    const HashedStack *stack = &translation->sampler->table.stacks.at[index];
+    if (!translation->stacks[index] && translation->stacks[stack->caller])
+        namer_prefetch(builder->namer, translation->stacks[stack->caller] - 1,
+                       translation->requests[stack->frame] - 1);
+}
+
+static void add_entries(Builder *builder, Translation *translation, const ProfileEntry *own,
+                        uint32_t count)
+{
+    Profile *profile = builder->profile;
+    ProfileEntry entries[ENTRIES_AT_ONCE];
+    for (uint32_t i = 0; i < count; i++)
+        prefetch_stack(builder, translation, own[i].stack);
+    for (uint32_t i = 0; i < count; i++) {
+        entries[i] = own[i];
+        entries[i].event = builder->events[own[i].event];
+        entries[i].thread = translate_thread(builder, translation, own[i].thread);
+        entries[i].stack = translate_stack(builder, translation, own[i].stack);
+        intern_prefetch(&profile->entries.base, &entries[i], offsetof(ProfileEntry, samples));
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        profile_add_entry(profile, entries[i]);
+        if (!profile->detail.timeline_only)
+            count_names(profile, entries[i].stack, entries[i].samples);
+    }
+}
+
 static void add_batch(Builder *builder, Translation *translation, const Batch *batch)
 {
     Profile *profile = builder->profile;
     const Sampler *sampler = translation->sampler;
-    for (uint32_t i = batch->first_entry; i < batch->entries_end; i++) {
-        ProfileEntry entry = sampler->entries.at[i];
-        entry.event = builder->events[entry.event];
-        entry.thread = translate_thread(builder, translation, entry.thread);
-        entry.stack = translate_stack(builder, translation, entry.stack);
-        profile_add_entry(profile, entry);
-        if (!profile->detail.timeline_only)
-            count_names(profile, entry.stack, entry.samples);
-    }
+    for (uint32_t i = batch->first_entry; i < batch->entries_end; i += ENTRIES_AT_ONCE)
+        add_entries(builder, translation, &sampler->entries.at[i],
+                    MIN(ENTRIES_AT_ONCE, batch->entries_end - i));
     const guint count = batch->samples_end - batch->first_sample;
     if (!count)
         return;
@@ -183,6 +212,21 @@ static void add_quality(Builder *builder, const GPtrArray *samplers)
     }
 }
 
+/* The samplers have much in common, so two of them give a fair guess. */
+static void reserve_tables(Profile *profile, const GPtrArray *samplers)
+{
+    uint32_t stacks = 0;
+    uint32_t entries = 0;
+    for (guint i = 0; i < MIN(samplers->len, 2) && !profile->detail.timeline_only; i++) {
+        const Sampler *sampler = samplers->pdata[i];
+        stacks += sampler->table.stacks.count;
+        entries += sampler->entries.count;
+    }
+    intern_reserve(&profile->stacks.base, stacks, sizeof(ProfileStack), sizeof(ProfileStack));
+    intern_reserve(&profile->entries.base, entries, offsetof(ProfileEntry, samples),
+                   sizeof(ProfileEntry));
+}
+
 void builder_run(Profile *profile, const Machine *machine, const GPtrArray *samplers,
                  const Proguard *proguard, uint32_t threads)
 {
@@ -201,6 +245,7 @@ void builder_run(Profile *profile, const Machine *machine, const GPtrArray *samp
         events[i] = profile_add_event(profile, describe_event(file, i));
     g_autofree uint32_t *pending = g_new(uint32_t, WALKER_MAX_DEPTH);
     Builder builder = {profile, machine, namer, events, pending};
+    reserve_tables(profile, samplers);
     add_batches(&builder, translations);
     add_quality(&builder, samplers);
 }

@@ -228,3 +228,12 @@ uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index)
         caller = profile_add_stack(namer->profile, caller, frames[i]);
     return caller;
 }
+
+void namer_prefetch(const Namer *namer, uint32_t caller, uint32_t index)
+{
+    const FrameRun run = namer->runs[index];
+    if (!run.count)
+        return;
+    const ProfileStack stack = {caller, g_array_index(namer->frames, uint32_t, run.first)};
+    intern_prefetch(&namer->profile->stacks.base, &stack, sizeof stack);
+}

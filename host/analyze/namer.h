@@ -20,5 +20,8 @@ void namer_resolve(Namer *namer, uint32_t threads);
 /* The profile's stack in which `caller` calls a request. Inlining may add several frames. */
 uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index);
 
+/* Makes that call faster, if it comes soon. */
+void namer_prefetch(const Namer *namer, uint32_t caller, uint32_t index);
+
 /* The profile's binary for a code. */
 uint32_t namer_binary(Namer *namer, uint32_t index);

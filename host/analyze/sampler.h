@@ -4,9 +4,8 @@
 #pragma once
 
 #include "host/analyze/selection.h"
-#include "host/analyze/walker.h"
+#include "host/analyze/stack_table.h"
 #include "host/branch/edges.h"
-#include "host/profile/profile.h"
 
 typedef struct Sampler Sampler;
 
@@ -23,40 +22,21 @@ typedef struct {
     uint64_t stacks;
 } StackEnds;
 
+/* What waits for the index of its stack. */
 typedef struct {
-    Location location;
-    /* With by_function: the first location that was seen in its function, plus one. */
-    uint32_t frame;
-} KnownLocation;
+    ProfileEntry entry;
+    ProfileSample sample; /* for the timeline */
+} Tally;
 
-/* A stack is found by a hash of all its frames, so one that was seen before costs one lookup. */
-typedef struct {
-    uint64_t hash;
-    uint32_t caller, frame;
-} HashedStack;
-
-typedef struct {
-    Location location;
-    HashedStack stack;
-} PathStep;
-
-typedef struct {
-    uint64_t hash;
-    uint32_t stack;
-} RecentStack;
-
-/* The tables are shaped like a profile's, but a frame is an index into `locations`, an event is the
- * file's, and a thread's name may be NULL. */
+/* The tables are shaped like a profile's, but an event is the file's, and a thread's name may be
+ * NULL. */
 struct Sampler {
     Walker walker;
     const Selection *selection;
     ProfileDetail detail;
     uint32_t range_event, branch_event; /* for EDGES_AUTOFDO: the next two of the file */
-    bool by_function;                   /* one location stands for all in its function */
-    INTERN_TABLE(KnownLocation) locations;
-    INTERN_TABLE(KnownLocation) functions; /* by the start of their symbol */
+    StackTable table;
     INTERN_TABLE(ProfileThread) threads;
-    INTERN_TABLE(HashedStack) stacks;
     INTERN_TABLE(ProfileEntry) entries;
     INTERN_TABLE(StackEnds) ends;
     GArray *timeline;
@@ -64,9 +44,8 @@ struct Sampler {
     GStringChunk *trace_fields;
     uint64_t damaged;
 
-    PathStep *path; /* the last stack, outermost first; the next mostly starts alike */
-    uint32_t path_depth;
-    RecentStack *recent_stacks; /* with timeline_only, the only ones that can be found again */
+    Tally queue[STACK_QUEUE_LENGTH];
+    uint32_t queued;
 };
 
 Sampler *sampler_new(const Machine *machine, const Selection *selection, ProfileDetail detail);

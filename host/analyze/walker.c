@@ -1,7 +1,8 @@
 #include "host/analyze/walker.h"
 
+#include "host/base/prefetch.h"
+
 enum {
-    CACHE_LINE = 64,
     PREFETCHED_STACK = 2048,
     LBR_DEPTH = 32,
     DEFAULT_MAX_CHAIN = 127, /* kernel.perf_event_max_stack */
@@ -184,7 +185,7 @@ static uint32_t unwind_user_stack(Walker *walker, const PerfSample *sample,
         return leaf_is_user ? UNWIND_STACK_CUT : UNWIND_COMPLETE;
     /* The dump comes from memory, and each frame's place depends on the one before. */
     for (size_t at = 0; at < MIN(cursor_left(&sample->stack), PREFETCHED_STACK); at += CACHE_LINE)
-        __builtin_prefetch(sample->stack.at + at);
+        prefetch((uintptr_t)sample->stack.at + at);
     const UnwindInput input = {
         .arch = file->arch,
         .abi = sample->register_abi,

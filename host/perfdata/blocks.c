@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "host/base/prefetch.h"
 #include "host/perfdata/input.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
     /* Reading the head of a sample this large costs less than mapping its pages. */
     LARGE_SAMPLE_SIZE = 8 << 10,
     SAMPLE_HEAD_SIZE = 128,
+    PREFETCH_DISTANCE = 2048,
+    PREFETCHED_LINES = 4,
 };
 
 struct BlockReader {
@@ -56,14 +59,23 @@ static bool is_compressed(const PerfRecord *record)
     return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
 }
 
+/* Each header's place depends on the one before, and the CPU looks no further than its page. */
+static inline void prefetch_records(Cursor records)
+{
+    for (size_t line = 0; line < PREFETCHED_LINES; line++)
+        prefetch((uintptr_t)records.at + PREFETCH_DISTANCE + line * CACHE_LINE);
+}
+
 /* How many bytes of whole, plain records `records` starts with, stopping soon after `limit`. */
 static size_t measure(Cursor records, size_t limit)
 {
     const uint8_t *start = records.at;
     size_t size = 0;
     PerfRecord record;
-    while (size < limit && perf_record_take(&records, &record) && !is_compressed(&record))
+    while (size < limit && perf_record_take(&records, &record) && !is_compressed(&record)) {
         size = (size_t)(records.at - start);
+        prefetch_records(records);
+    }
     return size;
 }
 
@@ -208,6 +220,7 @@ bool block_reader_next(BlockReader *reader, Block *block)
 bool block_next_record(Block *block, PerfRecord *record)
 {
     record->position = (uint64_t)block->index << 32 | (uint32_t)(block->rest.at - block->start);
+    prefetch_records(block->rest);
     return perf_record_take(&block->rest, record);
 }
 

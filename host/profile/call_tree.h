@@ -9,7 +9,7 @@ enum {
     CALL_TREE_ROOT = 0 /* the parent of the top nodes; as a child or sibling it means none */
 };
 
-/* A node follows its parent in the table. */
+/* Nodes are in depth-first order. */
 typedef struct {
     uint32_t parent, label;
     uint32_t first_child, next_sibling;

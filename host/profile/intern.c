@@ -1,32 +1,27 @@
 #include "host/profile/intern.h"
 
 #include <glib.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#include "host/base/large.h"
 
 enum {
     FIRST_SLOT_COUNT = 16,
     PREFETCH_DISTANCE = 16,
-    HUGE_PAGE_SIZE = 2 << 20,
 };
 
-/* Probes land anywhere in a table, and with small pages most of them miss the TLB too. */
-static void prefer_huge_pages(void *block, size_t size)
+void intern_reserve(InternTable *table, uint32_t count, size_t key_size, size_t item_size)
 {
-    const size_t into_page = (uintptr_t)block % (uintptr_t)getpagesize();
-    if (size >= HUGE_PAGE_SIZE)
-        madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
-}
-
-void intern_grow(InternTable *table, size_t key_size, size_t item_size)
-{
-    g_assert(table->slot_count <= UINT32_MAX / 2);
-    table->slot_count = MAX(2 * table->slot_count, FIRST_SLOT_COUNT);
+    if (count <= table->slot_count / 2)
+        return;
+    g_assert(count <= UINT32_MAX / 4);
+    table->slot_count = MAX(2U << g_bit_storage(count - 1), FIRST_SLOT_COUNT);
     g_free(table->slots);
-    table->items = g_realloc_n(table->items, table->slot_count / 2, item_size);
-    table->slots = g_new0(uint32_t, table->slot_count);
-    prefer_huge_pages(table->items, table->slot_count / 2 * item_size);
-    prefer_huge_pages(table->slots, table->slot_count * sizeof *table->slots);
+    void *items = large_new(table->slot_count / 2, item_size);
+    if (table->count)
+        memcpy(items, table->items, table->count * item_size);
+    g_free(table->items);
+    table->items = items;
+    table->slots = LARGE_ZEROED(uint32_t, table->slot_count);
     const uint32_t mask = table->slot_count - 1;
     for (uint32_t i = 0; i < table->count; i++) {
         const char *item = (const char *)table->items + i * item_size;

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "host/base/prefetch.h"
+
 typedef struct {
     void *items;
     uint32_t count;
@@ -28,7 +30,8 @@ typedef struct {
     intern_add(&(table).base, 1 ? (item) : (table).at, key_size, sizeof *(table).at)
 #define INTERN(table, item) INTERN_BY(table, item, sizeof *(table).at)
 
-void intern_grow(InternTable *table, size_t key_size, size_t item_size);
+/* Makes room for `count` items in all. */
+void intern_reserve(InternTable *table, uint32_t count, size_t key_size, size_t item_size);
 void intern_clear(InternTable *table);
 
 static inline uint32_t intern_hash(const void *key, size_t key_size)
@@ -47,14 +50,24 @@ static inline uint32_t intern_hash(const void *key, size_t key_size)
 static inline void intern_prefetch(const InternTable *table, const void *key, size_t key_size)
 {
     if (table->slots)
-        __builtin_prefetch(&table->slots[intern_hash(key, key_size) & (table->slot_count - 1)]);
+        prefetch((uintptr_t)&table->slots[intern_hash(key, key_size) & (table->slot_count - 1)]);
+}
+
+/* Once that has arrived, starts loading the item that is most likely to equal the key. */
+static inline void intern_prefetch_item(const InternTable *table, const void *key, size_t key_size,
+                                        size_t item_size)
+{
+    const uint32_t mask = table->slot_count - 1;
+    const uint32_t number =
+        table->slots ? table->slots[intern_hash(key, key_size) & mask] & mask : 0;
+    prefetch((uintptr_t)table->items + (number - 1ULL) * item_size);
 }
 
 static inline __attribute__((always_inline)) uint32_t
 intern_add(InternTable *table, const void *item, size_t key_size, size_t item_size)
 {
     if (table->count >= table->slot_count / 2)
-        intern_grow(table, key_size, item_size);
+        intern_reserve(table, table->count + 1, key_size, item_size);
     char *items = table->items;
     const uint32_t mask = table->slot_count - 1;
     const uint32_t hash = intern_hash(item, key_size);

@@ -2,18 +2,37 @@
  * function, and only groups that are heavy enough to print are followed further. */
 #include "host/report/graph.h"
 
+#include "host/base/large.h"
+#include "host/base/prefetch.h"
 #include "host/base/text.h"
 
 #define MARGIN "            "
 #define OPEN_LEVEL "|          "
 #define CLOSED_LEVEL "           "
 
+enum {
+    PREFETCH_DISTANCE = 12,
+    FIRST_CAPACITY = 16,
+};
+
 /* Some weight on its way through the call tree, about to show `node`. */
 typedef struct {
     uint64_t weight;
     uint32_t node;
     uint32_t route; /* where it goes next: one of these, or an index into Graphs.routes */
+    uint32_t function;
 } Strand;
+
+typedef struct {
+    Strand *at;
+    uint32_t count, capacity;
+} Strands;
+
+static void strands_clear(Strands *strands)
+{
+    g_free(strands->at);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Strands, strands_clear)
 
 enum {
     ROUTE_UP,   /* to the callers */
@@ -30,9 +49,9 @@ typedef struct {
 struct Graphs {
     const Table *table;
     const CallNode *nodes;
-    uint32_t *first_nodes;   /* of each row that has a graph */
-    uint32_t *next_nodes;    /* of the same row */
-    uint64_t *inner_weights; /* of each node: what goes on into the same row again */
+    uint32_t *row_starts; /* in row_nodes; the next row's is the end */
+    uint32_t *row_nodes;
+    uint64_t *inner_weights; /* of each node, for callee graphs: what enters its row again */
 
     /* Set only in the copy that draws one graph. */
     uint32_t *branch_numbers; /* scratch, for each function */
@@ -47,44 +66,57 @@ static bool is_heavy(const Graphs *graphs, uint64_t weight)
            percent_of(weight, graphs->table->whole) >= graphs->table->options->graph_limit;
 }
 
+static bool starts_strands(const Table *table, uint32_t node)
+{
+    return !table_is_top_node(table, node) &&
+           (table->options->children || table->tree->nodes.at[node].self);
+}
+
 Graphs *graphs_new(const Table *table)
 {
     const uint32_t count = table->tree->nodes.count;
     Graphs *graphs = g_new0(Graphs, 1);
     *graphs = (Graphs){.table = table,
                        .nodes = table->tree->nodes.at,
-                       .first_nodes = g_new0(uint32_t, table->rows.count),
-                       .next_nodes = g_new0(uint32_t, count),
-                       .inner_weights = g_new0(uint64_t, count)};
-    const bool children = table->options->children;
-    for (uint32_t node = count - 1; node != CALL_TREE_ROOT; node--) {
-        if (table_is_top_node(table, node) || (!children && !graphs->nodes[node].self))
-            continue;
-        const uint32_t row = table->node_rows[node];
-        graphs->next_nodes[node] = graphs->first_nodes[row];
-        graphs->first_nodes[row] = node;
-        if (children)
-            graphs->inner_weights[table->outer_nodes[node]] += graphs->nodes[node].total;
-    }
+                       .row_starts = g_new0(uint32_t, table->rows.count + 1),
+                       .row_nodes = large_new(count, sizeof(uint32_t))};
+    for (uint32_t node = CALL_TREE_ROOT + 1; node < count; node++)
+        graphs->row_starts[table->node_rows[node]] += starts_strands(table, node);
+    for (uint32_t row = 0; row < table->rows.count; row++)
+        graphs->row_starts[row + 1] += graphs->row_starts[row];
+    for (uint32_t node = count - 1; node != CALL_TREE_ROOT; node--)
+        if (starts_strands(table, node))
+            graphs->row_nodes[--graphs->row_starts[table->node_rows[node]]] = node;
+    if (!table->options->children || table->options->graph != GRAPH_CALLEE)
+        return graphs;
+    graphs->inner_weights = LARGE_ZEROED(uint64_t, count);
+    for (uint32_t node = CALL_TREE_ROOT + 1; node < count; node++)
+        graphs->inner_weights[table->outer_nodes[node]] += graphs->nodes[node].total;
     return graphs;
 }
 
 void graphs_free(Graphs *graphs)
 {
-    g_free(graphs->first_nodes);
-    g_free(graphs->next_nodes);
+    g_free(graphs->row_starts);
+    g_free(graphs->row_nodes);
     g_free(graphs->inner_weights);
     g_free(graphs);
 }
 
-static void add_strand(GArray *strands, uint64_t weight, uint32_t node, uint32_t route)
+static inline void add_strand(const Graphs *graphs, Strands *strands, uint64_t weight,
+                              uint32_t node, uint32_t route)
 {
-    const Strand strand = {weight, node, route};
-    if (weight)
-        g_array_append_val(strands, strand);
+    if (!weight)
+        return;
+    if (strands->count == strands->capacity) {
+        strands->capacity = MAX(2 * strands->capacity, FIRST_CAPACITY);
+        strands->at = g_renew(Strand, strands->at, strands->capacity);
+    }
+    const uint32_t function = graphs->table->profile->frames.at[graphs->nodes[node].label].function;
+    strands->at[strands->count++] = (Strand){weight, node, route, function};
 }
 
-static void add_strand_from_root(Graphs *graphs, GArray *strands, uint32_t leaf)
+static void add_strand_from_root(Graphs *graphs, Strands *strands, uint32_t leaf)
 {
     const CallNode *nodes = graphs->nodes;
     if (!nodes[leaf].self)
@@ -97,54 +129,58 @@ static void add_strand_from_root(Graphs *graphs, GArray *strands, uint32_t leaf)
     uint32_t *route = &g_array_index(graphs->routes, uint32_t, start);
     for (uint32_t node = leaf; depth; node = nodes[node].parent)
         route[--depth] = node;
-    add_strand(strands, nodes[leaf].self, route[0], start + 1);
+    add_strand(graphs, strands, nodes[leaf].self, route[0], start + 1);
 }
 
 /* As in perf: a row's own samples show their whole stack. With --children, the rest show the stack
  * from the row's function on, to its callees or to its callers. */
-static GArray *first_strands(Graphs *graphs, const Row *row)
+static Strands first_strands(Graphs *graphs, const Row *row)
 {
     const Table *table = graphs->table;
     const bool children = table->options->children;
-    GArray *strands = g_array_new(FALSE, FALSE, sizeof(Strand));
+    const uint32_t *starts = &graphs->row_starts[row - table->rows.at];
+    Strands strands = {0};
     g_array_set_size(graphs->routes, FIRST_ROUTE);
-    for (uint32_t i = graphs->first_nodes[row - table->rows.at]; i; i = graphs->next_nodes[i]) {
+    for (uint32_t at = starts[0]; at < starts[1]; at++) {
+        const uint32_t ahead = graphs->row_nodes[MIN(at + PREFETCH_DISTANCE, starts[1] - 1)];
+        prefetch((uintptr_t)&graphs->nodes[ahead]);
+        prefetch((uintptr_t)&graphs->nodes[ahead] - CACHE_LINE);
+        const uint32_t i = graphs->row_nodes[at];
         const CallNode *node = &graphs->nodes[i];
         if (table->options->graph == GRAPH_CALLEE) {
-            add_strand(strands, children ? node->total - graphs->inner_weights[i] : node->self, i,
-                       ROUTE_UP);
+            add_strand(graphs, &strands,
+                       children ? node->total - graphs->inner_weights[i] : node->self, i, ROUTE_UP);
         } else if (!children || table->outer_nodes[i] == CALL_TREE_ROOT) {
-            add_strand_from_root(graphs, strands, i);
-            add_strand(strands, children ? node->total - node->self : 0, i, ROUTE_DOWN);
+            add_strand_from_root(graphs, &strands, i);
+            add_strand(graphs, &strands, children ? node->total - node->self : 0, i, ROUTE_DOWN);
         }
     }
     return strands;
 }
 
-static GArray *advance(const Graphs *graphs, const Strand *strands, uint32_t count)
+static Strands advance(const Graphs *graphs, const Strand *strands, uint32_t count)
 {
     const CallNode *nodes = graphs->nodes;
-    GArray *next = g_array_sized_new(FALSE, FALSE, sizeof(Strand), count);
-    for (const Strand *strand = strands; strand < strands + count; strand++) {
+    Strands next = {g_new(Strand, count), 0, count};
+    for (uint32_t i = 0; i < count; i++) {
+        const CallNode *ahead = &nodes[strands[MIN(i + PREFETCH_DISTANCE, count - 1)].node];
+        prefetch((uintptr_t)ahead);
+        prefetch((uintptr_t)ahead + CACHE_LINE);
+        const Strand *strand = &strands[i];
         const CallNode *node = &nodes[strand->node];
         if (strand->route == ROUTE_DOWN) {
             for (uint32_t child = node->first_child; child; child = nodes[child].next_sibling)
-                add_strand(next, nodes[child].total, child, ROUTE_DOWN);
+                add_strand(graphs, &next, nodes[child].total, child, ROUTE_DOWN);
         } else if (strand->route == ROUTE_UP) {
             if (!table_is_top_node(graphs->table, node->parent))
-                add_strand(next, strand->weight, node->parent, ROUTE_UP);
+                add_strand(graphs, &next, strand->weight, node->parent, ROUTE_UP);
         } else {
             const uint32_t step = g_array_index(graphs->routes, uint32_t, strand->route);
             if (step != CALL_TREE_ROOT)
-                add_strand(next, strand->weight, step, strand->route + 1);
+                add_strand(graphs, &next, strand->weight, step, strand->route + 1);
         }
     }
     return next;
-}
-
-static uint32_t function_of(const Graphs *graphs, const Strand *strand)
-{
-    return graphs->table->profile->frames.at[graphs->nodes[strand->node].label].function;
 }
 
 static int compare_branches(const void *a, const void *b, void *profile)
@@ -157,35 +193,42 @@ static int compare_branches(const void *a, const void *b, void *profile)
     return strcmp(functions[first->function].name, functions[second->function].name);
 }
 
-/* Reorders the strands by branch, and returns the heavy branches, heaviest first. */
-static GArray *group(Graphs *graphs, GArray *strands)
+/* Returns the heavy branches, heaviest first, and leaves only their strands, in runs. */
+static GArray *group(Graphs *graphs, Strands *strands)
 {
     uint32_t *numbers = graphs->branch_numbers;
-    g_autofree Strand *unordered = g_memdup2(strands->data, strands->len * sizeof(Strand));
-    g_autofree Branch *all = g_new(Branch, strands->len);
+    g_autofree Branch *all = g_new(Branch, strands->count);
     uint32_t count = 0;
-    for (guint i = 0; i < strands->len; i++) {
-        const uint32_t function = function_of(graphs, &unordered[i]);
-        if (!numbers[function]) {
-            all[count] = (Branch){.function = function};
-            numbers[function] = ++count;
+    const Strand *const end = strands->at + strands->count;
+    for (const Strand *strand = strands->at; strand < end; strand++) {
+        if (!numbers[strand->function]) {
+            all[count] = (Branch){.function = strand->function};
+            numbers[strand->function] = ++count;
         }
-        all[numbers[function] - 1].count++;
-        all[numbers[function] - 1].weight += unordered[i].weight;
-    }
-    for (uint32_t i = 0, end = 0; i < count; i++)
-        all[i].first = end += all[i].count;
-    for (guint i = 0; count > 1 && i < strands->len; i++) {
-        Branch *branch = &all[numbers[function_of(graphs, &unordered[i])] - 1];
-        g_array_index(strands, Strand, --branch->first) = unordered[i];
+        all[numbers[strand->function] - 1].count++;
+        all[numbers[strand->function] - 1].weight += strand->weight;
     }
     GArray *heavy = g_array_new(FALSE, FALSE, sizeof(Branch));
+    uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        numbers[all[i].function] = 0;
-        all[i].first = count > 1 ? all[i].first : 0;
-        if (is_heavy(graphs, all[i].weight))
+        all[i].first = kept;
+        if (is_heavy(graphs, all[i].weight)) {
+            kept += all[i].count;
             g_array_append_val(heavy, all[i]);
+        } else {
+            numbers[all[i].function] = 0;
+        }
     }
+    if (count > 1) {
+        Strand *ordered = g_new(Strand, kept);
+        for (const Strand *strand = strands->at; strand < end; strand++)
+            if (numbers[strand->function])
+                ordered[all[numbers[strand->function] - 1].first++] = *strand;
+        g_free(strands->at);
+        *strands = (Strands){ordered, kept, kept};
+    }
+    for (guint i = 0; i < heavy->len; i++)
+        numbers[g_array_index(heavy, Branch, i).function] = 0;
     g_array_sort_with_data(heavy, compare_branches, (void *)graphs->table->profile);
     return heavy;
 }
@@ -202,21 +245,21 @@ static bool is_straight(const GArray *branches, uint64_t weight)
     return branches->len == 1 && g_array_index(branches, Branch, 0).weight == weight;
 }
 
-static void append_branches(Graphs *graphs, const GArray *strands, const GArray *branches);
+static void append_branches(Graphs *graphs, const Strands *strands, const GArray *branches);
 
 /* The functions that follow without a fork, one a line, and then the fork. */
 // NOLINTNEXTLINE(misc-no-recursion)
-static void append_branch(Graphs *graphs, const GArray *start, Branch branch)
+static void append_branch(Graphs *graphs, const Strands *start, Branch branch)
 {
-    g_autoptr(GArray) strands = NULL;
-    for (const GArray *current = start;; current = strands) {
+    g_auto(Strands) strands = {0};
+    for (const Strands *current = start;; current = &strands) {
         append_function(graphs, branch.function);
-        GArray *next = advance(graphs, &g_array_index(current, Strand, branch.first), branch.count);
-        g_clear_pointer(&strands, g_array_unref);
+        const Strands next = advance(graphs, current->at + branch.first, branch.count);
+        strands_clear(&strands);
         strands = next;
-        g_autoptr(GArray) branches = group(graphs, strands);
+        g_autoptr(GArray) branches = group(graphs, &strands);
         if (!is_straight(branches, branch.weight)) {
-            append_branches(graphs, strands, branches);
+            append_branches(graphs, &strands, branches);
             return;
         }
         branch = g_array_index(branches, Branch, 0);
@@ -225,7 +268,7 @@ static void append_branch(Graphs *graphs, const GArray *start, Branch branch)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static void append_branches(Graphs *graphs, const GArray *strands, const GArray *branches)
+static void append_branches(Graphs *graphs, const Strands *strands, const GArray *branches)
 {
     GString *indent = graphs->indent;
     const gsize length = indent->len;
@@ -244,14 +287,14 @@ static void append_branches(Graphs *graphs, const GArray *strands, const GArray 
 static void append_graph(Graphs *graphs, const Row *row, uint64_t weight)
 {
     GString *out = graphs->out;
-    g_autoptr(GArray) strands = first_strands(graphs, row);
-    g_autoptr(GArray) branches = group(graphs, strands);
+    g_auto(Strands) strands = first_strands(graphs, row);
+    g_autoptr(GArray) branches = group(graphs, &strands);
     if (is_straight(branches, weight)) {
         g_string_append(out, MARGIN "|\n" MARGIN "---");
         g_string_append(graphs->indent, "   ");
-        append_branch(graphs, strands, g_array_index(branches, Branch, 0));
+        append_branch(graphs, &strands, g_array_index(branches, Branch, 0));
     } else {
-        append_branches(graphs, strands, branches);
+        append_branches(graphs, &strands, branches);
     }
     g_string_append_c(out, '\n');
 }

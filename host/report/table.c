@@ -1,5 +1,7 @@
 #include "host/report/table.h"
 
+#include "host/base/large.h"
+
 enum {
     STRING_CHUNK_SIZE = 4096
 };
@@ -148,7 +150,7 @@ static void add_rows(Table *table)
         places[frame] = place_of(table, frame);
 
     const CallNode *nodes = table->tree->nodes.at;
-    g_autofree uint32_t *contexts = g_new0(uint32_t, table->tree->nodes.count);
+    g_autofree uint32_t *contexts = LARGE_ZEROED(uint32_t, table->tree->nodes.count);
     for (uint32_t i = CALL_TREE_ROOT + 1; i < table->tree->nodes.count; i++) {
         const CallNode *node = &nodes[i];
         contexts[i] = table_is_top_node(table, i) ? node->label : contexts[node->parent];
@@ -166,7 +168,7 @@ static void add_rows(Table *table)
 static void add_children(Table *table)
 {
     g_autofree uint32_t *innermost = g_new0(uint32_t, table->rows.count);
-    table->outer_nodes = g_new0(uint32_t, table->tree->nodes.count);
+    table->outer_nodes = LARGE_ZEROED(uint32_t, table->tree->nodes.count);
     for (CallTreeWalk walk = {0}; call_tree_step(table->tree, &walk);) {
         if (table_is_top_node(table, walk.node))
             continue;
@@ -263,7 +265,7 @@ Table *table_new(const Profile *profile, uint32_t event, const ReportOptions *op
     for (uint32_t frame = 0; frame < profile->frames.count; frame++)
         labels[frame] = frame;
     table->tree = call_tree_new(profile, event, labels, context_of, table);
-    table->node_rows = g_new0(uint32_t, table->tree->nodes.count);
+    table->node_rows = LARGE_ZEROED(uint32_t, table->tree->nodes.count);
     add_rows(table);
     if (options->children)
         add_children(table);

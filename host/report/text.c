@@ -10,7 +10,7 @@ enum {
     SUMMARY_ROWS = 10,
     SUMMARY_GRAPH_LIMIT = 10, /* percent */
     MAX_COLUMN_WIDTH = 60,    /* a longer cell pushes the rest of its own row aside */
-    CHUNK_ROWS = 64,
+    CHUNK_ROWS = 16,
     NUMBER_WIDTH = 8,
     WIDE_NUMBER_WIDTH = 12,
 };

@@ -3,6 +3,33 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+enum {
+    EMPTY_INDEX_SIZE = 12
+};
+
+bool cfi_has_index(const Image *image)
+{
+    const GElf_Phdr *index = image_segment(image, PT_GNU_EH_FRAME);
+    return index && index->p_filesz > EMPTY_INDEX_SIZE;
+}
+
+/* libdw misses an index that follows its table, as gold places it, and then reads every entry. It
+ * does find it through the segments, if no section has the table's name. */
+Dwarf_CFI *cfi_open_eh_frame(const Image *image)
+{
+    const Section *table = image_section(image, ".eh_frame");
+    const Section *index = image_section(image, ".eh_frame_hdr");
+    if (!table || !index || index < table || !cfi_has_index(image))
+        return dwarf_getcfi_elf(image->elf);
+    GElf_Shdr header = table->header;
+    header.sh_name = 0;
+    gelf_update_shdr(table->handle, &header);
+    Dwarf_CFI *opened = dwarf_getcfi_elf(image->elf);
+    header = table->header;
+    gelf_update_shdr(table->handle, &header);
+    return opened;
+}
+
 static bool fits_offset(Dwarf_Word number)
 {
     return (int64_t)number == (int32_t)number;

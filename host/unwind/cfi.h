@@ -1,7 +1,14 @@
 /* Rules from DWARF call frame information (.eh_frame and .debug_frame), which libdw interprets. */
 #pragma once
 
+#include "host/object/image.h"
 #include "host/unwind/cpu.h"
 
 /* False if `table`, which may be NULL, does not cover `address`. */
 bool cfi_compile(Dwarf_CFI *table, const Cpu *cpu, uint64_t address, RuleDraft *draft);
+
+/* Whether libdw can find an entry of .eh_frame without reading those before it. */
+bool cfi_has_index(const Image *image);
+
+/* For dwarf_cfi_end; NULL if there is none. Needs the lock of the image's binary. */
+Dwarf_CFI *cfi_open_eh_frame(const Image *image);

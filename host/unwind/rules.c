@@ -10,14 +10,20 @@ enum {
     X86_LAZY_STUB_SIZE = 16, /* jmp *slot; push index; jmp to the first stub, which pushes too */
     X86_LAZY_PUSH_END = 11,
     X86_FIRST_PUSH_END = 6,
+    USES_PER_TABLE = 64,
 };
 
 struct UnwindRules {
     GHashTable *distinct; /* of GBytes */
-    /* An Image -> its Dwarf_CFI, or NULL. libdw changes one as it reads it, so each thread has its
+    /* An Image -> its EhFrame. libdw changes one as it reads it, so each thread has its
      * own, and most rules are compiled without the binary's lock. */
     GHashTable *eh_frames;
 };
+
+typedef struct {
+    Dwarf_CFI *table; /* may be NULL */
+    unsigned uses;
+} EhFrame;
 
 /* The address that needs a rule. */
 typedef struct {
@@ -29,9 +35,11 @@ typedef struct {
     bool is_go;
 } Site;
 
-static void free_eh_frame(void *table)
+static void free_eh_frame(void *data)
 {
-    dwarf_cfi_end(table);
+    EhFrame *eh_frame = data;
+    dwarf_cfi_end(eh_frame->table);
+    g_free(eh_frame);
 }
 
 UnwindRules *unwind_rules_new(void)
@@ -176,14 +184,19 @@ static void compile_without_cfi(const Site *site, RuleDraft *draft)
         draft->rule = (UnwindRule){.kind = code ? RULE_NO_TABLES : RULE_NO_BINARY};
 }
 
+/* libdw keeps each function that it has seen in a tree, which soon is slower than the file's own
+ * index. So a table that has one is opened afresh now and then. */
 static Dwarf_CFI *eh_frame_of(UnwindRules *rules, const Image *image)
 {
-    void *table = NULL;
-    if (image && !g_hash_table_lookup_extended(rules->eh_frames, image, NULL, &table)) {
-        table = dwarf_getcfi_elf(image->elf);
-        g_hash_table_insert(rules->eh_frames, (void *)image, table);
+    if (!image)
+        return NULL;
+    EhFrame *eh_frame = g_hash_table_lookup(rules->eh_frames, image);
+    if (!eh_frame || (++eh_frame->uses == USES_PER_TABLE && cfi_has_index(image))) {
+        eh_frame = g_new(EhFrame, 1);
+        *eh_frame = (EhFrame){cfi_open_eh_frame(image), 0};
+        g_hash_table_insert(rules->eh_frames, (void *)image, eh_frame);
     }
-    return table;
+    return eh_frame->table;
 }
 
 /* RULE_TABLE if there is a site; else the kind of rule that says why not. */
@@ -203,9 +216,16 @@ static RuleKind find_site(UnwindRules *rules, BinaryKind kind, uint64_t offset, 
 
 static bool compile_from_instructions(const Site *site, RuleDraft *draft)
 {
-    return compile_signal_return(site, draft) ||
-           (site->code && arm_ahead_is_leaving(site->code, site->address) &&
+    return site->code && arm_ahead_is_leaving(site->code, site->address) &&
+           (compile_signal_return(site, draft) ||
             arm_ahead_compile(site->code, site->address, draft));
+}
+
+/* Then it is no signal's return, and its code can stay out of memory. */
+static bool has_ordinary_frame(const Site *site, const UnwindRule *rule)
+{
+    return rule->kind == RULE_TABLE && !rule->is_signal_frame && rule->cfa.kind == VALUE_OFFSET &&
+           rule->cfa.offset > (int32_t)site->cpu->word_size;
 }
 
 static void finish_with_files(const Site *site, bool has_eh_frame, RuleDraft *draft)
@@ -230,6 +250,9 @@ static void compile(UnwindRules *rules, Binary *binary, uint64_t offset, RuleDra
     if (kind != RULE_TABLE || compile_from_instructions(&site, draft))
         return;
     const bool has_eh_frame = cfi_compile(site.eh_frame, site.cpu, site.address, draft);
+    if (!(has_eh_frame && has_ordinary_frame(&site, &draft->rule)) &&
+        compile_signal_return(&site, draft))
+        return;
     if (has_eh_frame && !site.is_go)
         return;
     binary_lock_files(binary);

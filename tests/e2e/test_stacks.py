@@ -21,7 +21,8 @@ def build_stacks(workload, flags=OMIT, plugin_flags=OMIT):
 @pytest.mark.parametrize("flags, plugin_flags", [
     (OMIT, OMIT),
     (f"{OMIT} -fuse-ld=lld", f"{OMIT} -fno-asynchronous-unwind-tables -gz"),
-], ids=["eh_frame", "lld and debug_frame"])
+    (f"{OMIT} -fuse-ld=gold", f"{OMIT} -fuse-ld=gold"),
+], ids=["eh_frame", "lld and debug_frame", "gold"])
 def test_stacks_reach_main_from_everywhere(devprof, workload, flags, plugin_flags):
     devprof.record(*RECORD, "--", build_stacks(workload, flags, plugin_flags), "0.1")
     assert_stacks_are_whole(devprof)

@@ -1,0 +1,27 @@
+#include "host/base/large.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    HUGE_PAGE_SIZE = 2 << 20
+};
+
+void *large_new(size_t count, size_t item_size)
+{
+    if (count * item_size < HUGE_PAGE_SIZE / 2)
+        return g_malloc_n(count, item_size);
+    const size_t size = (count * item_size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+    void *block = aligned_alloc(HUGE_PAGE_SIZE, size);
+    if (!block)
+        g_error("failed to allocate %zu bytes", size);
+    madvise(block, size, MADV_HUGEPAGE);
+    return block;
+}
+
+void *large_zeroed(size_t count, size_t item_size)
+{
+    return count ? memset(large_new(count, item_size), 0, count * item_size) : NULL;
+}

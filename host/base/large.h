@@ -1,0 +1,10 @@
+/* Arrays that may take megabytes. In huge pages they cost far fewer page faults and TLB misses. */
+#pragma once
+
+#include <stddef.h>
+
+/* For g_free. */
+void *large_new(size_t count, size_t item_size);
+void *large_zeroed(size_t count, size_t item_size);
+
+#define LARGE_ZEROED(Type, count) ((Type *)large_zeroed(count, sizeof(Type)))

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    CACHE_LINE = 64
+};
+
+/* Starts loading an address, which need not be valid. */
+static inline void prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+    /* Or gcc finds that a function which only prefetches has no effect, and drops its calls. */
+    __asm__ volatile("");
+}
