@@ -4,6 +4,8 @@
 
 void __tsan_acquire(void *address);
 void __tsan_release(void *address);
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
 
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 
@@ -72,7 +74,15 @@ void __wrap_g_atomic_rc_box_release_full(void *box, GDestroyNotify clear)
     __real_g_atomic_rc_box_release_full(box, acquire_and_clear);
 }
 
-/* A task comes after its push, and the pool's end after its tasks. */
+/* A task comes after its push, and the pool's end after its tasks. The pool's own memory changes
+ * threads under a lock inside GLib, so what these calls do to it goes unwatched. */
+#define UNWATCHED(statement)                                                                       \
+    do {                                                                                           \
+        AnnotateIgnoreWritesBegin(__FILE__, __LINE__);                                             \
+        statement;                                                                                 \
+        AnnotateIgnoreWritesEnd(__FILE__, __LINE__);                                               \
+    } while (0)
+
 typedef struct {
     GFunc run;
     void *context;
@@ -91,21 +101,26 @@ GThreadPool *__wrap_g_thread_pool_new(GFunc run, void *context, int threads, gbo
                                       GError **error)
 {
     PoolWork *work = g_memdup2(&(PoolWork){run, context}, sizeof *work);
-    return __real_g_thread_pool_new(run_task, work, threads, exclusive, error);
+    GThreadPool *pool;
+    UNWATCHED(pool = __real_g_thread_pool_new(run_task, work, threads, exclusive, error));
+    return pool;
 }
 
 WRAP(g_thread_pool_push);
 gboolean __wrap_g_thread_pool_push(GThreadPool *pool, void *task, GError **error)
 {
     __tsan_release(task);
-    return __real_g_thread_pool_push(pool, task, error);
+    gboolean pushed;
+    UNWATCHED(pushed = __real_g_thread_pool_push(pool, task, error));
+    return pushed;
 }
 
 WRAP(g_thread_pool_free);
 void __wrap_g_thread_pool_free(GThreadPool *pool, gboolean at_once, gboolean waits)
 {
-    PoolWork *work = pool->user_data;
-    __real_g_thread_pool_free(pool, at_once, waits);
+    PoolWork *work;
+    UNWATCHED(work = pool->user_data);
+    UNWATCHED(__real_g_thread_pool_free(pool, at_once, waits));
     __tsan_acquire(work);
     g_free(work);
 }

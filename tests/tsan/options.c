@@ -9,11 +9,3 @@ const char *__tsan_default_options(void)
 {
     return "log_path=" REPORTS "/report:atexit_sleep_ms=0:report_thread_leaks=0";
 }
-
-const char *__tsan_default_suppressions(void);
-
-/* The queue inside GLib's thread pools, which has a lock that glib.c cannot wrap. */
-const char *__tsan_default_suppressions(void)
-{
-    return "race:g_queue_pop_tail\n";
-}
