@@ -3,9 +3,10 @@ import json
 import os
 import re
 
-from support.paths import DEVPROF, TOOLS
+from support.paths import DEVPROF, ROOT, TOOLS
 from support.process import TIMEOUT_SECONDS, Job, ReservedPort
 
+KNOWN_LEAKS = ROOT / "tests/support/known-leaks.txt"
 SANITIZER_STATUS = 99
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|:\d+: runtime error: |-CRITICAL \*\*")
 
@@ -28,6 +29,7 @@ class Runner:
             "DEVPROF_CACHE": str(self.cache),
             "ADB_SERVER_SOCKET": f"tcp:127.0.0.1:{self._adb_port.number}",
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+            "LSAN_OPTIONS": f"suppressions={KNOWN_LEAKS}:print_suppressions=0",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
             # GLib's slice allocator would hide leaks and overflows from ASan.
             "G_SLICE": "always-malloc",
