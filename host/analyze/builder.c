@@ -12,6 +12,7 @@ enum {
 typedef struct {
     const Sampler *sampler;
     uint32_t *requests;
+    uint32_t *frames; /* of the locations that have just one */
     uint32_t *stacks;
     uint32_t *threads;
 } Translation;
@@ -44,6 +45,7 @@ static ProfileEvent describe_event(const PerfFile *file, uint32_t index)
 static Translation start_translation(Namer *namer, const Sampler *sampler)
 {
     const Translation translation = {sampler, g_new0(uint32_t, sampler->table.locations.count),
+                                     g_new0(uint32_t, sampler->table.locations.count),
                                      LARGE_ZEROED(uint32_t, sampler->table.stacks.count),
                                      g_new0(uint32_t, sampler->threads.count)};
     translation.stacks[PROFILE_ROOT] = PROFILE_ROOT + 1;
@@ -60,8 +62,22 @@ static void translation_clear(void *data)
 {
     Translation *translation = data;
     g_free(translation->requests);
+    g_free(translation->frames);
     g_free(translation->stacks);
     g_free(translation->threads);
+}
+
+static uint32_t push_location(Builder *builder, Translation *translation, uint32_t caller,
+                              uint32_t location)
+{
+    if (translation->frames[location])
+        return profile_add_stack(builder->profile, caller, translation->frames[location] - 1);
+    const uint32_t request = translation->requests[location] - 1;
+    const uint32_t stack = namer_push(builder->namer, caller, request);
+    uint32_t frame = 0;
+    if (namer_sole_frame(builder->namer, request, &frame))
+        translation->frames[location] = frame + 1;
+    return stack;
 }
 
 static uint32_t translate_stack(Builder *builder, Translation *translation, uint32_t stack)
@@ -73,7 +89,7 @@ static uint32_t translate_stack(Builder *builder, Translation *translation, uint
     uint32_t result = translation->stacks[stack] - 1;
     while (pending) {
         stack = builder->pending[--pending];
-        result = namer_push(builder->namer, result, translation->requests[stacks[stack].frame] - 1);
+        result = push_location(builder, translation, result, stacks[stack].frame);
         translation->stacks[stack] = result + 1;
     }
     return result;
@@ -105,9 +121,9 @@ static void count_names(Profile *profile, uint32_t stack, uint64_t samples)
 static void prefetch_stack(const Builder *builder, const Translation *translation, uint32_t index)
 {
     const HashedStack *stack = &translation->sampler->table.stacks.at[index];
-    if (!translation->stacks[index] && translation->stacks[stack->caller])
-        namer_prefetch(builder->namer, translation->stacks[stack->caller] - 1,
-                       translation->requests[stack->frame] - 1);
+    const ProfileStack key = {translation->stacks[stack->caller] - 1,
+                              translation->frames[stack->frame] - 1};
+    intern_prefetch(&builder->profile->stacks.base, &key, sizeof key);
 }
 
 static void add_entries(Builder *builder, Translation *translation, const ProfileEntry *own,

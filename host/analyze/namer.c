@@ -90,8 +90,9 @@ static void resolve_request(const ProfileDetail *detail, const Code *code, Reque
     if (!detail->lines && !detail->inlines)
         return;
     SourceFrame sources[MAX_INLINE_DEPTH];
-    const size_t count =
-        binary_find_source(binary, request->location.offset, sources, MAX_INLINE_DEPTH);
+    const bool needs_functions = detail->inlines || !request->symbol.name;
+    const size_t count = binary_find_source(binary, request->location.offset, sources,
+                                            needs_functions ? MAX_INLINE_DEPTH : 1);
     request->sources = g_memdup2(sources, count * sizeof *sources);
     request->source_count = (uint32_t)count;
 }
@@ -118,6 +119,9 @@ void namer_resolve(Namer *namer, uint32_t threads)
         if (namer->codes[code].first_request)
             catalog_load_embedded_symbols(namer->catalog, code);
     parallel_for(count, threads, resolve_code, namer);
+    if (namer->profile->detail.addresses)
+        intern_reserve(&namer->profile->frames.base, namer->requests.count, sizeof(ProfileFrame),
+                       sizeof(ProfileFrame));
     namer->runs = g_new0(FrameRun, namer->requests.count);
 }
 
@@ -229,11 +233,10 @@ uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index)
     return caller;
 }
 
-void namer_prefetch(const Namer *namer, uint32_t caller, uint32_t index)
+bool namer_sole_frame(const Namer *namer, uint32_t index, uint32_t *frame)
 {
     const FrameRun run = namer->runs[index];
-    if (!run.count)
-        return;
-    const ProfileStack stack = {caller, g_array_index(namer->frames, uint32_t, run.first)};
-    intern_prefetch(&namer->profile->stacks.base, &stack, sizeof stack);
+    if (run.count == 1)
+        *frame = g_array_index(namer->frames, uint32_t, run.first);
+    return run.count == 1;
 }

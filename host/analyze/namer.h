@@ -20,8 +20,8 @@ void namer_resolve(Namer *namer, uint32_t threads);
 /* The profile's stack in which `caller` calls a request. Inlining may add several frames. */
 uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index);
 
-/* Makes that call faster, if it comes soon. */
-void namer_prefetch(const Namer *namer, uint32_t caller, uint32_t index);
+/* After that call: the frame that it added, if it was only one. */
+bool namer_sole_frame(const Namer *namer, uint32_t index, uint32_t *frame);
 
 /* The profile's binary for a code. */
 uint32_t namer_binary(Namer *namer, uint32_t index);

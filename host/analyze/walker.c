@@ -116,6 +116,29 @@ static Mode mode_of_marker(uint64_t marker)
     }
 }
 
+/* The bulk of a chain: takes the return addresses that stay in the mapping of the last frame. */
+static uint32_t push_neighbours(Walker *walker, Mode mode, Cursor *chain)
+{
+    if (!is_mapped(walker->frames[walker->depth - 1]))
+        return 0;
+    const Mapping mapping = walker->last_mappings[mode].mapping;
+    const uint64_t end = MIN(mapping.end, (uint64_t)PERF_CONTEXT_MAX - 1);
+    const size_t most =
+        MIN(cursor_left(chain) / sizeof(uint64_t), WALKER_MAX_DEPTH - walker->depth);
+    Location *frames = walker->frames + walker->depth;
+    uint32_t count = 0;
+    for (const uint8_t *next = chain->at; count < most; count++, next += sizeof(uint64_t)) {
+        uint64_t address;
+        memcpy(&address, next, sizeof address);
+        if (address - 1 < mapping.start || address - 1 >= end)
+            break;
+        frames[count] = (Location){address - 1 + mapping.bias, mapping.code, true};
+    }
+    cursor_take(chain, count * sizeof(uint64_t));
+    walker->depth += count;
+    return count;
+}
+
 /* Adds the callers of the leaf, and returns how many of the chain's addresses are the user's. */
 static uint32_t walk_chain(Walker *walker, const PerfSample *sample)
 {
@@ -139,6 +162,8 @@ static uint32_t walk_chain(Walker *walker, const PerfSample *sample)
             is_first && (address == sample->ip || (mode == leaf_mode && !is_simpleperf));
         if (!is_leaf)
             push(walker, locate(walker, mode, address - is_return, is_return));
+        if (!is_leaf && is_return && walker->depth < WALKER_MAX_DEPTH)
+            user_frames += push_neighbours(walker, mode, &chain) * (mode == MODE_USER);
         is_first = false;
         is_return = !is_simpleperf;
     }

@@ -99,7 +99,8 @@ uint64_t binary_link_address(Binary *binary, uint64_t offset);
 uint64_t binary_link_base(Binary *binary);
 
 /* Fills `frames` innermost first: inlined functions, then the one that holds them. Returns how
- * many, which is zero without line tables. */
+ * many, which is zero without line tables. A capacity of one asks for the innermost line alone,
+ * which is faster. */
 size_t binary_find_source(Binary *binary, uint64_t offset, SourceFrame *frames, size_t capacity);
 
 /* The bytes from `offset` to the end of their segment, or NULL. */

@@ -244,7 +244,8 @@ size_t source_index_find(SourceIndex *index, uint64_t address, SourceFrame *fram
     if (type == DW_UT_skeleton && may_open_split_unit(unit))
         dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     Dwarf_Die *scopes[MAX_DEPTH];
-    size_t depth = find_scopes(index, split.addr ? &split : unit, address, scopes);
+    size_t depth =
+        capacity == 1 ? 0 : find_scopes(index, split.addr ? &split : unit, address, scopes);
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);
     if (!line && depth == 0)
         return 0;

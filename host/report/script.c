@@ -30,6 +30,7 @@ static const char *const field_names[] = {"comm",   "pid",   "tid",     "cpu",  
 enum {
     CHUNK_SAMPLES = 256,
     TAIL_COUNT = 2048,
+    PREFETCHED_LEVELS = 3,
     NS_PER_SECOND = 1000000000,
     NS_PER_US = 1000,
     ADDRESS_WIDTH = 16,
@@ -39,7 +40,6 @@ enum {
     CPU_DIGITS = 3,
     US_DIGITS = 6,
     NS_DIGITS = 9,
-    MAX_NUMBER_WIDTH = 20,
 };
 
 typedef struct {
@@ -101,30 +101,35 @@ ProfileDetail script_detail(const ScriptOptions *options)
                            .timeline_only = true};
 }
 
+/* Returns the new bytes, for the caller to fill. GLib's own calls are not inline. */
+static inline char *extend(GString *out, size_t length)
+{
+    if (out->len + length >= out->allocated_len)
+        g_string_set_size(out, out->len + length);
+    else
+        out->str[out->len += length] = '\0';
+    return out->str + out->len - length;
+}
+
 static inline void append(GString *out, const char *text, size_t length)
 {
-    if (out->len + length >= out->allocated_len) {
-        g_string_append_len(out, text, (gssize)length);
-        return;
-    }
-    memcpy(out->str + out->len, text, length);
-    out->len += length;
-    out->str[out->len] = '\0';
+    memcpy(extend(out, length), text, length);
 }
 
 /* printf would take most of the time. */
-static inline void append_number(GString *out, uint64_t value, unsigned base, size_t width,
-                                 char filler)
+G_ALWAYS_INLINE static inline void append_number(GString *out, uint64_t value, unsigned base,
+                                                 size_t width, char filler)
 {
-    char text[MAX_NUMBER_WIDTH];
-    memset(text, filler, sizeof text);
-    size_t length = 0;
-    do {
-        text[sizeof text - ++length] = "0123456789abcdef"[value % base];
-        value /= base;
-    } while (value);
-    length = MAX(length, width);
-    append(out, text + sizeof text - length, length);
+    size_t digits = 1;
+    for (uint64_t rest = value / base; rest; rest /= base)
+        digits++;
+    const size_t length = MAX(digits, width);
+    char *const start = extend(out, length);
+    char *at = start + length;
+    for (; digits; digits--, value /= base)
+        *--at = "0123456789abcdef"[value % base];
+    while (at > start)
+        *--at = filler;
 }
 
 static Piece end_piece(const Script *script, size_t start)
@@ -252,7 +257,9 @@ static void put_stack(const Script *script, Tails *tails, uint32_t stack)
     for (; stack != PROFILE_ROOT; stack = stacks[stack].caller) {
         Tail *tail = &tails->by_stack[stack % TAIL_COUNT];
         if (tail->stack == stack) {
-            append(out, out->str + tail->start, tails->ends[tail->sample] - tail->start);
+            const size_t length = tails->ends[tail->sample] - tail->start;
+            char *copy = extend(out, length);
+            memcpy(copy, out->str + tail->start, length);
             break;
         }
         *tail = (Tail){stack, tails->sample_count, out->len};
@@ -282,10 +289,32 @@ static void put_sample(const Script *script, Tails *tails, const ProfileSample *
     end_sample(script, sample);
 }
 
+/* The frames near a leaf are the ones that the last samples did not have. */
+static void prefetch_frames(const Script *script, const ProfileSample *samples, size_t count)
+{
+    const ProfileStack *stacks = script->profile->stacks.at;
+    uint32_t frames[CHUNK_SAMPLES * PREFETCHED_LEVELS];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t stack = samples[i].stack;
+        for (unsigned level = 0; level < PREFETCHED_LEVELS && stack != PROFILE_ROOT; level++) {
+            frames[found++] = stacks[stack].frame;
+            stack = stacks[stack].caller;
+        }
+    }
+    for (size_t i = 0; i < found; i++) {
+        const Piece piece = script->frames[frames[i]];
+        prefetch((uintptr_t)script->pieces->str + piece.start);
+        prefetch((uintptr_t)script->pieces->str + piece.start + piece.length - 1);
+    }
+}
+
 static void make_chunk(const void *context, size_t first, size_t end, GString *text)
 {
     Script script = *(const Script *)context;
     script.out = text;
+    prefetch_frames(&script, &g_array_index(script.profile->timeline, ProfileSample, first),
+                    end - first);
     Tails tails = {0};
     for (size_t i = first; i < end; i++)
         put_sample(&script, &tails, &g_array_index(script.profile->timeline, ProfileSample, i));

@@ -16,6 +16,7 @@ enum {
 };
 
 static const double NS_PER_MS = 1e6;
+static const double ROUNDS_TO_ZERO = 0.005;
 
 typedef struct {
     const Table *table;
@@ -88,13 +89,22 @@ static void print_titles(const Layout *layout, FILE *out)
     fprintf(out, "#\n%s\n%s\n#\n", g_strchomp(titles->str), dots->str);
 }
 
+static void append_percent(GString *out, double percent)
+{
+    /* Most rows of a long report, for which printf would take most of the time. */
+    if (percent < ROUNDS_TO_ZERO)
+        g_string_append(out, "     0.00%");
+    else
+        g_string_append_printf(out, "%9.2f%%", percent);
+}
+
 static void append_row(const Layout *layout, const Row *row, GString *out)
 {
     const Table *table = layout->table;
     const ReportOptions *options = table->options;
     if (options->children)
-        g_string_append_printf(out, "%9.2f%%", percent_of(row->children, table->whole));
-    g_string_append_printf(out, "%9.2f%%", percent_of(row->self, table->whole));
+        append_percent(out, percent_of(row->children, table->whole));
+    append_percent(out, percent_of(row->self, table->whole));
     if (options->show_samples)
         g_string_append_printf(out, "  %*" PRIu64, WIDE_NUMBER_WIDTH, row->samples);
     if (layout->show_time)
