@@ -48,11 +48,17 @@ static void measure_columns(Layout *layout)
 {
     const Table *table = layout->table;
     const SortOrder *order = &table->options->sort;
+    /* In the table's own order, which is that of memory, unless only the first few are shown. */
+    const bool shows_all = layout->row_count == table->shown->len;
+    const guint count = shows_all ? table->rows.count : layout->row_count;
     for (unsigned column = 0; column < order->count; column++) {
         int width = (int)strlen(sort_key_title(order->keys[column]));
-        for (guint i = 0; i < layout->row_count && width < MAX_COLUMN_WIDTH; i++) {
-            const int cell = append_cell(table, table->shown->pdata[i], order->keys[column],
-                                         g_string_truncate(layout->line, 0));
+        for (guint i = 0; i < count && width < MAX_COLUMN_WIDTH; i++) {
+            const Row *row = shows_all ? &table->rows.at[i] : table->shown->pdata[i];
+            if (row->is_hidden)
+                continue;
+            const int cell =
+                append_cell(table, row, order->keys[column], g_string_truncate(layout->line, 0));
             width = MAX(width, cell);
         }
         layout->widths[column] = MIN(width, MAX_COLUMN_WIDTH);

@@ -1,5 +1,6 @@
 """Each way to read a recording, against perf and samply on the same file."""
 import os
+import shutil
 
 from bench import inputs, reports
 from bench.harness import SECONDS
@@ -52,13 +53,22 @@ def bench_dwarf_call_graph(bench):
     reports.compare_call_graphs(bench, inputs.dwarf_recording(bench), reports.DWARF_TARGETS)
 
 
-def bench_source(bench):
-    """inlined functions and source lines, for 5,000 samples of the Go compiler"""
+def bench_srcline(bench):
+    """`--sort srcline` for 5,000 samples of the Go compiler"""
     recording = inputs.kept_recording(bench, "fp-short", inputs.go_build(bench, ["strconv"]), 5000,
                                       "fp")
-    for label, flags in {"--inline": [*GRAPHS, "--inline"],
-                         "srcline": [*FLAT, "--sort", "srcline"]}.items():
-        bench.compare(reports.text_reports(bench, recording, flags), {"perf": 20}, label=label)
+    bench.compare(reports.text_reports(bench, recording, [*FLAT, "--sort", "srcline"]),
+                  {"perf": 20})
+
+
+def bench_inline(bench):
+    """`report -g --inline` for 5,000 DWARF samples of devprof itself"""
+    # perf finds no inlined functions in the Go compiler, and the other programs are stripped.
+    program = inputs.kept("devprof", lambda path: shutil.copy(DEVPROF, path))
+    workload = [program, "report", "-i", inputs.dwarf_recording(bench), *HERE, *GRAPHS]
+    recording = inputs.kept_recording(bench, "devprof", workload, 5000, "dwarf,16384")
+    bench.compare(reports.text_reports(bench, recording, [*GRAPHS, "--inline"], shows="(inlined)"),
+                  {"perf": 20})
 
 
 def bench_small(bench):

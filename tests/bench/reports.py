@@ -31,13 +31,14 @@ def agreed_samples(bench, recording, symbols=HERE):
     return report["samples"]
 
 
-def text_reports(bench, recording, flags, symbols=HERE):
-    """devprof and perf, given the same flags."""
+def text_reports(bench, recording, flags, symbols=HERE, shows=""):
+    """devprof and perf, given the same flags. `shows` is text that both reports must have."""
     samples = agreed_samples(bench, recording, symbols)
 
     def work(output):
-        with open(output, errors="replace") as text:
-            assert any(re.match(r" *\d+\.\d+%", line) for line in text), "the report has no rows"
+        text = output.read_text(errors="replace")
+        assert re.search(r"^ *\d+\.\d+%", text, re.MULTILINE), "the report has no rows"
+        assert shows in text, f"the report lacks {shows}"
         return samples
     words = ["report", "-i", recording, *symbols, "--stdio", "--no-inline", *flags]
     return {"devprof": bench.timed([DEVPROF, *words], work),
