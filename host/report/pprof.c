@@ -2,15 +2,16 @@
  * in small parts, and the samples, which spell out every stack, are never all in memory. */
 #include "host/report/pprof.h"
 
-#include <zlib.h>
-
+#include "host/base/large.h"
 #include "host/base/text.h"
 #include "host/object/places.h"
+#include "host/report/chunks.h"
+#include "host/report/gzip_parts.h"
 #include "pprof.pb-c.h"
 
 enum {
-    CHUNK_SIZE = 1 << 16,
-    GZIP_WINDOW_BITS = MAX_WBITS + 16,
+    PART_SIZE = 1 << 18,
+    CHUNK_ENTRIES = 2048,
     PAGE_BYTES = 4096,
     VALUES_PER_EVENT = 2, /* samples, then weight */
 };
@@ -26,40 +27,53 @@ typedef struct {
 } Function;
 
 typedef struct {
+    uint32_t place_id;
+    uint32_t outer_stack; /* what called the function that was not inlined */
+} Link;
+
+typedef struct {
     const Profile *profile;
     FILE *out;
-    z_stream gzip;
+    GzipSum sum;
     GByteArray *pending;
     GHashTable *string_indexes;
     GPtrArray *strings;
     INTERN_TABLE(Place) places;
     INTERN_TABLE(Function) functions;
-    uint32_t *place_ids;      /* by stack */
-    uint32_t *outer_stacks;   /* by stack: what called the function that was not inlined */
+    Link *links;              /* by stack */
     Pprof__Mapping *mappings; /* by binary; the id is zero until it is used */
 } Writer;
 
-static void flush(Writer *writer, int mode)
+/* What the threads that write samples share. */
+typedef struct {
+    const Writer *writer;
+    size_t value_count;
+    size_t *columns;       /* by event */
+    int64_t *thread_names; /* by thread */
+    int64_t thread_key, pid_key, tid_key;
+    GzipSum *sums; /* by chunk */
+} Samples;
+
+static void flush(Writer *writer)
 {
-    g_autofree Bytef *chunk = g_malloc(CHUNK_SIZE);
-    writer->gzip.next_in = writer->pending->data;
-    writer->gzip.avail_in = writer->pending->len;
-    do {
-        writer->gzip.next_out = chunk;
-        writer->gzip.avail_out = CHUNK_SIZE;
-        deflate(&writer->gzip, mode);
-        fwrite(chunk, 1, CHUNK_SIZE - writer->gzip.avail_out, writer->out);
-    } while (!writer->gzip.avail_out);
+    g_autoptr(GString) packed = g_string_new(NULL);
+    gzip_add_sum(&writer->sum, gzip_pack(writer->pending, packed));
+    fwrite(packed->str, 1, packed->len, writer->out);
     g_byte_array_set_size(writer->pending, 0);
+}
+
+static void append_part(GByteArray *bytes, const Pprof__Profile *part)
+{
+    const guint start = bytes->len;
+    g_byte_array_set_size(bytes, start + (guint)pprof__profile__get_packed_size(part));
+    pprof__profile__pack(part, bytes->data + start);
 }
 
 static void write_part(Writer *writer, const Pprof__Profile *part)
 {
-    const guint start = writer->pending->len;
-    g_byte_array_set_size(writer->pending, start + (guint)pprof__profile__get_packed_size(part));
-    pprof__profile__pack(part, writer->pending->data + start);
-    if (writer->pending->len >= CHUNK_SIZE)
-        flush(writer, Z_NO_FLUSH);
+    append_part(writer->pending, part);
+    if (writer->pending->len >= PART_SIZE)
+        flush(writer);
 }
 
 #define WRITE_ITEM(writer, list, item)                                                             \
@@ -172,36 +186,75 @@ static void find_places(Writer *writer)
     for (uint32_t i = 1; i < profile->stacks.count; i++) {
         const ProfileStack stack = profile->stacks.at[i];
         const bool is_inlined = profile_function_of(profile, stack.frame)->is_inlined;
-        const Place place = {stack.frame, is_inlined ? writer->place_ids[stack.caller] : 0, false};
-        writer->place_ids[i] = INTERN_BY(writer->places, &place, offsetof(Place, is_written)) + 1;
-        writer->outer_stacks[i] = is_inlined ? writer->outer_stacks[stack.caller] : stack.caller;
+        const Link caller = writer->links[stack.caller];
+        const Place place = {stack.frame, is_inlined ? caller.place_id : 0, false};
+        writer->links[i] =
+            (Link){INTERN_BY(writer->places, &place, offsetof(Place, is_written)) + 1,
+                   is_inlined ? caller.outer_stack : stack.caller};
     }
 }
 
-/* `sample` has room for its locations and values. */
-static void write_sample(Writer *writer, const ProfileEntry *entry, Pprof__Sample sample)
+static void write_locations(Writer *writer)
 {
-    for (uint32_t at = entry->stack; at != PROFILE_ROOT; at = writer->outer_stacks[at]) {
-        const uint32_t id = writer->place_ids[at];
-        if (!writer->places.at[id - 1].is_written)
-            write_location(writer, id);
-        writer->places.at[id - 1].is_written = true;
-        sample.locations[sample.n_locations++] = id;
+    const Profile *profile = writer->profile;
+    g_autofree bool *is_done = g_new0(bool, profile->stacks.count);
+    is_done[PROFILE_ROOT] = true;
+    for (uint32_t i = 0; i < profile->entries.count; i++) {
+        for (uint32_t at = profile->entries.at[i].stack; !is_done[at];
+             at = writer->links[at].outer_stack) {
+            const uint32_t id = writer->links[at].place_id;
+            if (!writer->places.at[id - 1].is_written)
+                write_location(writer, id);
+            writer->places.at[id - 1].is_written = is_done[at] = true;
+        }
     }
-    const ProfileThread *thread = &writer->profile->threads.at[entry->thread];
+}
+
+/* `sample` has its values, and room for its locations. */
+static void append_sample(const Samples *samples, const ProfileEntry *entry, Pprof__Sample sample,
+                          GByteArray *bytes)
+{
+    const Link *links = samples->writer->links;
+    for (uint32_t at = entry->stack; at != PROFILE_ROOT; at = links[at].outer_stack)
+        sample.locations[sample.n_locations++] = links[at].place_id;
+    const ProfileThread *thread = &samples->writer->profile->threads.at[entry->thread];
     Pprof__Label name = PPROF__LABEL__INIT;
     Pprof__Label pid = name;
     Pprof__Label tid = name;
-    name.key = add_string(writer, "thread");
-    name.text = add_string(writer, thread->comm);
-    pid.key = add_string(writer, "pid");
+    name.key = samples->thread_key;
+    name.text = samples->thread_names[entry->thread];
+    pid.key = samples->pid_key;
     pid.number = thread->pid;
-    tid.key = add_string(writer, "tid");
+    tid.key = samples->tid_key;
     tid.number = thread->tid;
     Pprof__Label *labels[] = {&name, &pid, &tid};
     sample.n_labels = G_N_ELEMENTS(labels);
     sample.labels = labels;
-    WRITE_ITEM(writer, samples, &sample);
+    Pprof__Sample *list[] = {&sample};
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_samples = G_N_ELEMENTS(list);
+    part.samples = list;
+    append_part(bytes, &part);
+}
+
+static void pack_samples(const void *context, size_t first, size_t end, GString *packed)
+{
+    const Samples *samples = context;
+    const Profile *profile = samples->writer->profile;
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.n_values = samples->value_count;
+    g_autofree uint64_t *locations = sample.locations = g_new(uint64_t, profile->stacks.count);
+    g_autofree int64_t *values = sample.values = g_new0(int64_t, sample.n_values);
+    for (size_t i = first; i < end; i++) {
+        const ProfileEntry *entry = &profile->entries.at[i];
+        int64_t *own = &values[samples->columns[entry->event]];
+        own[0] = (int64_t)entry->samples;
+        own[1] = (int64_t)entry->weight;
+        append_sample(samples, entry, sample, bytes);
+        own[0] = own[1] = 0;
+    }
+    samples->sums[first / CHUNK_ENTRIES] = gzip_pack(bytes, packed);
 }
 
 static Pprof__ValueType value_type(Writer *writer, const char *name, const char *unit)
@@ -235,25 +288,30 @@ static void write_event(Writer *writer, const ProfileEvent *event, bool is_first
 static void write_samples(Writer *writer)
 {
     const Profile *profile = writer->profile;
+    const size_t chunk_count = (profile->entries.count + CHUNK_ENTRIES - 1ULL) / CHUNK_ENTRIES;
     g_autofree size_t *columns = g_new0(size_t, profile->events.count);
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    g_autofree int64_t *thread_names = g_new0(int64_t, profile->threads.count);
+    g_autofree GzipSum *sums = g_new0(GzipSum, chunk_count);
+    Samples samples = {writer, .columns = columns, .thread_names = thread_names, .sums = sums};
     for (uint32_t i = 0; i < profile->events.count; i++) {
         if (!profile->events.at[i].samples)
             continue;
-        write_event(writer, &profile->events.at[i], sample.n_values == 0);
-        columns[i] = sample.n_values;
-        sample.n_values += VALUES_PER_EVENT;
+        write_event(writer, &profile->events.at[i], samples.value_count == 0);
+        columns[i] = samples.value_count;
+        samples.value_count += VALUES_PER_EVENT;
     }
-    g_autofree uint64_t *locations = sample.locations = g_new(uint64_t, profile->stacks.count);
-    g_autofree int64_t *values = sample.values = g_new0(int64_t, sample.n_values);
+    samples.thread_key = add_string(writer, "thread");
+    samples.pid_key = add_string(writer, "pid");
+    samples.tid_key = add_string(writer, "tid");
     for (uint32_t i = 0; i < profile->entries.count; i++) {
-        const ProfileEntry *entry = &profile->entries.at[i];
-        int64_t *own = &values[columns[entry->event]];
-        own[0] = (int64_t)entry->samples;
-        own[1] = (int64_t)entry->weight;
-        write_sample(writer, entry, sample);
-        own[0] = own[1] = 0;
+        const uint32_t thread = profile->entries.at[i].thread;
+        if (!thread_names[thread])
+            thread_names[thread] = add_string(writer, profile->threads.at[thread].comm);
     }
+    flush(writer);
+    chunks_write(profile->entries.count, CHUNK_ENTRIES, pack_samples, &samples, writer->out);
+    for (size_t i = 0; i < chunk_count; i++)
+        gzip_add_sum(&writer->sum, sums[i]);
 }
 
 /* Readers take the first mapping for the program. */
@@ -281,36 +339,34 @@ static void write_ending(Writer *writer)
     part.n_strings = writer->strings->len;
     part.strings = (char **)writer->strings->pdata;
     write_part(writer, &part);
-    flush(writer, Z_FINISH);
+    flush(writer);
+    gzip_end(writer->sum, writer->out);
 }
 
 bool report_pprof(const Profile *profile, const ReportOptions *options, FILE *out, GError **error)
 {
     (void)options;
+    (void)error;
     g_autoptr(GByteArray) pending = g_byte_array_new();
     g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
-    g_autofree uint32_t *place_ids = g_new0(uint32_t, profile->stacks.count);
-    g_autofree uint32_t *outer_stacks = g_new0(uint32_t, profile->stacks.count);
+    g_autofree Link *links = LARGE_ZEROED(Link, profile->stacks.count);
     g_autofree Pprof__Mapping *mappings = g_new0(Pprof__Mapping, profile->binaries.count);
     Writer writer = {profile,
                      out,
                      .pending = pending,
                      .string_indexes = indexes,
                      .strings = strings,
-                     .place_ids = place_ids,
-                     .outer_stacks = outer_stacks,
+                     .links = links,
                      .mappings = mappings};
-    if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        return FAIL(error, STATUS_FAILED, "out of memory; close other programs");
+    gzip_start(out);
     add_string(&writer, "");
     find_places(&writer);
     write_samples(&writer);
+    write_locations(&writer);
     write_mappings(&writer, true);
     write_mappings(&writer, false);
     write_ending(&writer);
-    deflateEnd(&writer.gzip);
     intern_clear(&writer.places.base);
     intern_clear(&writer.functions.base);
     return true;

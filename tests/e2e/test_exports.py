@@ -1,15 +1,17 @@
 """The SVG and pprof reports."""
 import ast
 import gzip
+import itertools
 import json
 import os
 import re
+import zlib
 from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
 import pytest
 
-from support import made_up
+from support import made_up, perfdata
 from support.binaries import binutil, build_id
 from support.paths import ROOT
 from support.reports import samples_by
@@ -155,3 +157,14 @@ def test_pprof_is_not_written_to_a_terminal(devprof, tmp_path):
     master, slave = os.openpty()
     with open(master), open(slave):
         assert "-o" in devprof("report", "--format", "pprof", stdout=slave, status=2).stderr
+
+
+def test_a_long_pprof_is_one_gzip_member_whatever_the_threads(devprof, tmp_path):
+    places = {made_up.MAIN: "main", made_up.WALK: "walk", made_up.LEAF: "leaf"}
+    chains = list(itertools.product(places, repeat=8))
+    (tmp_path / "perf.data").write_bytes(
+        made_up.app([perfdata.sample(7, 1, *chain) for chain in chains] * 2))
+    assert Pprof(devprof).stacks(0) == {tuple(map(places.get, chain)): 2 for chain in chains}
+    packed = (tmp_path / "profile.pb.gz").read_bytes()
+    assert zlib.decompress(packed, zlib.MAX_WBITS + 16) == gzip.decompress(packed)
+    assert devprof("report", "--format", "pprof", "--threads", "1", text=False).stdout == packed
