@@ -1,5 +1,6 @@
 #include "host/base/arch.h"
 
+#include <fnmatch.h>
 #include <glib.h>
 
 Arch arch_from_machine(const char *machine)
@@ -11,7 +12,7 @@ Arch arch_from_machine(const char *machine)
                     {"x86", ARCH_X86},       {"aarch64*", ARCH_ARM64}, {"arm64", ARCH_ARM64},
                     {"arm*", ARCH_ARM}};
     for (size_t i = 0; machine && i < G_N_ELEMENTS(machines); i++)
-        if (g_pattern_match_simple(machines[i].pattern, machine))
+        if (fnmatch(machines[i].pattern, machine, 0) == 0)
             return machines[i].arch;
     return ARCH_UNKNOWN;
 }

@@ -61,7 +61,7 @@ static void describe_temperature(Session *session, GString *out)
                                     ? session_read_value(session, THERMAL_FOLDER "/%s/type", *zone)
                                     : NULL;
         const bool is_cpus = type && g_regex_match_simple("cpu|pkg|core|big|mid|little|soc.thermal",
-                                                          type, G_REGEX_CASELESS, 0);
+                                                          type, G_REGEX_CASELESS | G_REGEX_RAW, 0);
         g_autofree char *reading =
             is_cpus || (type && !out->len)
                 ? session_read_value(session, THERMAL_FOLDER "/%s/temp", *zone)

@@ -1,5 +1,7 @@
 #include "host/capture/event_list.h"
 
+#include <fnmatch.h>
+
 #include "host/base/arch.h"
 #include "host/capture/coresight.h"
 #include "host/capture/event_parser.h"
@@ -27,7 +29,7 @@ static bool is_wanted(const Lister *lister, const char *name, const char *kind)
 {
     for (char *const *pattern = lister->patterns; *pattern; pattern++) {
         g_autofree char *anywhere = g_strconcat("*", *pattern, "*", NULL);
-        if (strcmp(*pattern, kind) == 0 || g_pattern_match_simple(anywhere, name))
+        if (strcmp(*pattern, kind) == 0 || fnmatch(anywhere, name, 0) == 0)
             return true;
     }
     return !*lister->patterns;

@@ -94,7 +94,7 @@ static bool apply_term(const Target *target, const char *key, const char *text, 
         return true;
     }
     g_autofree char *format =
-        g_regex_match_simple("^config[12]?$", key, 0, 0)
+        g_regex_match_simple("^config[12]?$", key, G_REGEX_RAW, 0)
             ? g_strconcat(key, ":0-63", NULL)
             : session_read_value(target->session, PMU_FOLDER "/%s/format/%s", target->pmu, key);
     if (!format)

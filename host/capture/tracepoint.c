@@ -1,5 +1,6 @@
 #include "host/capture/tracepoint.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "host/base/arch.h"
@@ -27,7 +28,7 @@ char **tracepoint_names(Session *session, const char *pattern, GError **error)
     g_auto(GStrv) all = g_strsplit(g_strchomp(text), "\n", -1);
     g_autoptr(GStrvBuilder) matches = g_strv_builder_new();
     for (char **name = all; *name; name++)
-        if (strchr(*name, ':') && g_pattern_match_simple(pattern, *name))
+        if (strchr(*name, ':') && fnmatch(pattern, *name, 0) == 0)
             g_strv_builder_add(matches, *name);
     return g_strv_builder_end(matches);
 }

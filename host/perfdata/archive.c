@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <jansson.h>
 #include <minizip/unzip.h>
@@ -86,12 +87,13 @@ static char *member_path(unzFile zip, const char *folder, uint64_t *size, GError
     return path;
 }
 
+/* `name` starts with a slash, unless it is empty. */
 static bool is_too_deep(const char *name)
 {
     unsigned depth = 0;
     for (; *name; name++)
         depth += *name == '/';
-    return depth > MAX_DEPTH;
+    return depth > MAX_DEPTH + 1;
 }
 
 /* Before anything is written. The library never inflates a member beyond its stated size. */
@@ -108,7 +110,7 @@ static bool check_members(unzFile zip, uint64_t zip_size, const char *folder, GE
         g_autofree char *path = member_path(zip, folder, &size, error);
         if (!path)
             return false;
-        if (count == MAX_MEMBERS || is_too_deep(path + strlen(folder) + 1))
+        if (count == MAX_MEMBERS || is_too_deep(path + strlen(folder)))
             return FAIL(error, STATUS_FAILED,
                         "it has more than %d members, or more than %d nested folders" ASK_FOR_OURS,
                         MAX_MEMBERS, MAX_DEPTH);
@@ -200,9 +202,8 @@ static void remove_abandoned_folders(void)
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(g_get_tmp_dir(), name, NULL);
         struct stat status;
-        if (g_pattern_match_simple(FOLDER_PREFIX "??????.unpacked", name) &&
-            lstat(path, &status) == 0 && status.st_uid == getuid() &&
-            status.st_mtime < time(NULL) - SECONDS_TO_LOCK)
+        if (fnmatch(FOLDER_PREFIX "??????.unpacked", name, 0) == 0 && lstat(path, &status) == 0 &&
+            status.st_uid == getuid() && status.st_mtime < time(NULL) - SECONDS_TO_LOCK)
             archive_free(lock_folder(g_steal_pointer(&path)));
     }
 }
