@@ -179,6 +179,18 @@ static int compare_batches(const void *a, const void *b)
     return (first->number > second->number) - (first->number < second->number);
 }
 
+static void reserve_timeline(GArray *timeline, const GArray *batches)
+{
+    const guint old = timeline->len;
+    guint count = old;
+    for (guint i = 0; i < batches->len; i++) {
+        const Batch *batch = &g_array_index(batches, Batch, i);
+        count += batch->samples_end - batch->first_sample;
+    }
+    large_advise(g_array_set_size(timeline, count)->data, count * sizeof(ProfileSample));
+    g_array_set_size(timeline, old);
+}
+
 static void add_batches(Builder *builder, GArray *translations)
 {
     g_autoptr(GArray) batches = g_array_new(FALSE, FALSE, sizeof(Batch));
@@ -187,6 +199,7 @@ static void add_batches(Builder *builder, GArray *translations)
         g_array_append_vals(batches, own->data, own->len);
     }
     g_array_sort(batches, compare_batches);
+    reserve_timeline(builder->profile->timeline, batches);
     for (guint i = 0; i < batches->len; i++) {
         const Batch *batch = &g_array_index(batches, Batch, i);
         Translation *translation = &g_array_index(translations, Translation, 0);

@@ -61,8 +61,8 @@ static bool is_anonymous(const char *path)
 {
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[heap]",
                                            "[stack", "/SYSV",     "[anon:"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(path, prefixes[i]))
+    for (size_t i = 0; *path && i < G_N_ELEMENTS(prefixes); i++)
+        if (path[1] == prefixes[i][1] && g_str_has_prefix(path, prefixes[i]))
             return true;
     return !*path;
 }

@@ -1,9 +1,6 @@
 #include "host/analyze/walker.h"
 
-#include "host/base/prefetch.h"
-
 enum {
-    PREFETCHED_STACK = 2048,
     LBR_DEPTH = 32,
     DEFAULT_MAX_CHAIN = 127, /* kernel.perf_event_max_stack */
 };
@@ -181,18 +178,30 @@ static uint32_t judge_chain(const Walker *walker, const struct perf_event_attr *
     return UNWIND_COMPLETE;
 }
 
+/* A frame mostly has the caller that it had last time, and that guess needs no hash. */
+static inline KnownRule *find_known_rule(Walker *walker, const KnownRule *key)
+{
+    const uint32_t last = walker->last_rule;
+    uint32_t index = walker->known_rules.count ? walker->known_rules.at[last].last_caller : 0;
+    if (!index || memcmp(&walker->known_rules.at[index], key, sizeof key->location) != 0) {
+        index = INTERN_BY(walker->known_rules, key, sizeof key->location);
+        walker->known_rules.at[last].last_caller = index;
+    }
+    walker->last_rule = index;
+    return &walker->known_rules.at[index];
+}
+
 static const UnwindRule *visit_frame(void *context, uint64_t address, bool is_return)
 {
     (void)is_return;
     Walker *walker = context;
     if (walker->user_space.before_exec)
         follow_exec(walker, address);
-    const KnownRule key = {locate(walker, MODE_USER, address, false), NULL};
+    const KnownRule key = {.location = locate(walker, MODE_USER, address, false)};
     if (!is_mapped(key.location))
         return NULL;
     push(walker, key.location);
-    const uint32_t index = INTERN_BY(walker->known_rules, &key, sizeof key.location);
-    KnownRule *known = &walker->known_rules.at[index];
+    KnownRule *known = find_known_rule(walker, &key);
     if (!known->rule) {
         const Code *code = catalog_code(walker->machine->catalog, key.location.code);
         known->rule = unwind_rules_find(walker->rules, code->binary, key.location.offset);
@@ -208,9 +217,6 @@ static uint32_t unwind_user_stack(Walker *walker, const PerfSample *sample,
     /* A kernel thread has no user stack, and a process that is exiting no longer has one. */
     if (!sample->register_abi || !cursor_left(&sample->stack))
         return leaf_is_user ? UNWIND_STACK_CUT : UNWIND_COMPLETE;
-    /* The dump comes from memory, and each frame's place depends on the one before. */
-    for (size_t at = 0; at < MIN(cursor_left(&sample->stack), PREFETCHED_STACK); at += CACHE_LINE)
-        prefetch((uintptr_t)sample->stack.at + at);
     const UnwindInput input = {
         .arch = file->arch,
         .abi = sample->register_abi,

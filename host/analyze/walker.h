@@ -29,6 +29,7 @@ enum {
 typedef struct {
     Location location;
     const UnwindRule *rule;
+    uint32_t last_caller; /* the known rule that was needed next */
 } KnownRule;
 
 /* A stack mostly stays in one mapping from frame to frame. */
@@ -41,6 +42,7 @@ typedef struct {
     const Machine *machine;
     UnwindRules *rules;
     INTERN_TABLE(KnownRule) known_rules;
+    uint32_t last_rule;
     LastMapping last_mappings[2]; /* the user's and the kernel's */
     Space kernel_space;
     ProcessSpace user_space;

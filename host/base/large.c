@@ -1,13 +1,22 @@
 #include "host/base/large.h"
 
 #include <glib.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     HUGE_PAGE_SIZE = 2 << 20
 };
+
+void large_advise(void *block, size_t size)
+{
+    const size_t into_page = (uintptr_t)block % (uintptr_t)getpagesize();
+    if (size >= HUGE_PAGE_SIZE)
+        madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
+}
 
 void *large_new(size_t count, size_t item_size)
 {
@@ -17,7 +26,7 @@ void *large_new(size_t count, size_t item_size)
     void *block = aligned_alloc(HUGE_PAGE_SIZE, size);
     if (!block)
         g_error("failed to allocate %zu bytes", size);
-    madvise(block, size, MADV_HUGEPAGE);
+    large_advise(block, size);
     return block;
 }
 

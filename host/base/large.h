@@ -7,4 +7,7 @@
 void *large_new(size_t count, size_t item_size);
 void *large_zeroed(size_t count, size_t item_size);
 
+/* For an array from elsewhere, before it is filled. */
+void large_advise(void *block, size_t size);
+
 #define LARGE_ZEROED(Type, count) ((Type *)large_zeroed(count, sizeof(Type)))

@@ -143,12 +143,14 @@ static Image *try_path(Search *search, const char *path, ImageTest *is_useful)
     return g_steal_pointer(&image);
 }
 
-static Image *try_candidates(Search *search, ImageTest *is_useful)
+/* `tried` may be NULL. To open its file again could mean hashing all of it. */
+static Image *try_candidates(Search *search, const Image *tried, ImageTest *is_useful)
 {
     g_autoptr(GPtrArray) paths = list_candidates(search);
     Image *image = NULL;
     for (guint i = 0; i < paths->len && !image; i++)
-        image = try_path(search, paths->pdata[i], is_useful);
+        if (!tried || g_strcmp0(tried->path, paths->pdata[i]) != 0)
+            image = try_path(search, paths->pdata[i], is_useful);
     return image;
 }
 
@@ -217,7 +219,7 @@ Image *search_code(Search *search)
         g_autofree char *path = vouched_path(search);
         return path ? open_candidate(path) : NULL;
     }
-    image = try_candidates(search, image_has_code);
+    image = try_candidates(search, NULL, image_has_code);
     return image ? image : try_server(search, DEBUGINFOD_EXECUTABLE, image_has_code);
 }
 
@@ -259,7 +261,7 @@ Image *search_debug_file(Search *search, const Image *code, ImageTest *is_useful
         return try_vmlinux(search, is_useful);
     if (!identity_is_known(&search->identity))
         return NULL;
-    Image *image = try_candidates(search, is_useful);
+    Image *image = try_candidates(search, code, is_useful);
     if (!image && code)
         image = try_debuglink(search, code, is_useful);
     return image ? image : try_server(search, DEBUGINFOD_DEBUG_FILE, is_useful);

@@ -1,5 +1,6 @@
 #include "host/profile/profile.h"
 
+#include "host/base/large.h"
 #include "proto/memory.h"
 
 enum {
@@ -140,29 +141,53 @@ static size_t run_end(const ProfileSample *samples, size_t start, size_t count)
     return end;
 }
 
+/* The rest of a run of samples that are in order. */
+typedef struct {
+    const ProfileSample *next, *end;
+} Run;
+
+static bool is_earlier(Run run, Run other)
+{
+    return run.next->time != other.next->time ? run.next->time < other.next->time
+                                              : run.next < other.next;
+}
+
+static void sift_down(Run *heap, size_t count, size_t at)
+{
+    const Run run = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], run))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = run;
+}
+
 /* Each CPU's samples come in long runs that are in order, so merging runs beats a general sort. */
 void profile_sort_timeline(Profile *profile)
 {
     const guint count = profile->timeline->len;
-    g_autoptr(GArray) spare = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
-    for (;;) {
-        GArray *source = profile->timeline;
-        const ProfileSample *from = (const void *)source->data;
-        if (run_end(from, 0, count) == count)
-            return;
-        ProfileSample *to = (void *)g_array_set_size(spare, count)->data;
-        for (size_t left = 0, end; left < count; left = end) {
-            const size_t middle = run_end(from, left, count);
-            end = run_end(from, middle, count);
-            for (size_t right = middle; left < middle || right < end;) {
-                const bool takes_left =
-                    right == end || (left < middle && from[left].time <= from[right].time);
-                *to++ = from[takes_left ? left++ : right++];
-            }
-        }
-        profile->timeline = spare;
-        spare = source;
+    const ProfileSample *from = (const void *)profile->timeline->data;
+    g_autofree Run *heap = NULL;
+    size_t runs = 0;
+    for (size_t start = 0, end; start < count; start = end) {
+        end = run_end(from, start, count);
+        ARRAY_PUSH(heap, runs) = (Run){from + start, from + end};
     }
+    if (runs <= 1)
+        return;
+    for (size_t at = runs / 2; at--;)
+        sift_down(heap, runs, at);
+    GArray *sorted = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(ProfileSample)), count);
+    large_advise(sorted->data, count * sizeof(ProfileSample));
+    for (ProfileSample *to = (void *)sorted->data; runs; sift_down(heap, runs, 0)) {
+        *to++ = *heap->next++;
+        if (heap->next == heap->end)
+            *heap = heap[--runs];
+    }
+    g_array_unref(profile->timeline);
+    profile->timeline = sorted;
 }
 
 uint64_t profile_lost_samples(const Profile *profile)

@@ -1,12 +1,14 @@
 /* The walk: applies each frame's rule to get the next frame. */
 #include <linux/perf_event.h>
 
+#include "host/base/prefetch.h"
 #include "host/unwind/cpu.h"
 #include "host/unwind/expression.h"
 
 enum {
     /* How far above the stack pointer a frame pointer can plausibly be. */
     MAX_FRAME_SIZE = 1 << 20,
+    PREFETCHED_STACK = 2048,
 };
 
 /* What a step returns when there is a next frame. */
@@ -231,6 +233,17 @@ static const UnwindRule *visit_frame(const Walk *walk, const UnwindInput *input,
     return rule;
 }
 
+/* The copy comes from memory, and each frame's place depends on the one before. Takes and returns
+ * how far it has been prefetched. */
+static uint64_t prefetch_stack(const Walk *walk, uint64_t done)
+{
+    const uint64_t used = walk->registers.values[walk->cpu->sp] - walk->stack.start;
+    const uint64_t end = MIN(used + PREFETCHED_STACK, walk->stack.size);
+    for (done = MAX(done, used); done < end; done += CACHE_LINE)
+        prefetch((uintptr_t)walk->stack.bytes + done);
+    return done;
+}
+
 UnwindEnd unwind_stack(const UnwindInput *input, UnwindVisitor visit, void *context)
 {
     Walk walk;
@@ -244,7 +257,9 @@ UnwindEnd unwind_stack(const UnwindInput *input, UnwindVisitor visit, void *cont
     walk.was_interrupted = true;
     walk.is_sp_exact = true;
     UnwindEnd if_unmapped = UNWIND_BAD_ADDRESS;
+    uint64_t prefetched = 0;
     for (unsigned depth = 0; depth < UNWIND_MAX_FRAMES; depth++) {
+        prefetched = prefetch_stack(&walk, prefetched);
         const UnwindRule *rule = visit_frame(&walk, input, visit, context);
         if (!rule)
             return if_unmapped;
