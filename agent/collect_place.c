@@ -48,6 +48,13 @@ Path place_resolve(const char *path)
                : whole;
 }
 
+void place_make_parent(const Path *store)
+{
+    Path above = *store;
+    if (go_up(&above))
+        mkdir(above.text, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
+}
+
 /* Of a user or a group. Android's /data belongs to its system user, not to root. */
 static bool is_trusted(unsigned id, unsigned ours, unsigned owner_of_all)
 {

@@ -7,6 +7,9 @@
 /* `path` is "" for this user's usual one. Links in the folders above it are resolved. */
 Path place_resolve(const char *path);
 
+/* A minimal board may lack even /var/lib. */
+void place_make_parent(const Path *store);
+
 /* The store need not exist yet. */
 bool place_check_private(const Path *store, Failure *failure);
 

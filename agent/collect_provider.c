@@ -187,14 +187,6 @@ static bool trace_in_child(const Provider *provider, const TraceOrder *order, Fa
     return !status;
 }
 
-static bool has_room(const Store *store, Failure *failure)
-{
-    errno = 0;
-    return store_usage(store).bytes < store->config.limits.storage_limit ||
-           FAILED(failure, CAUSE_OTHER,
-                  "skipped at the storage limit; run 'collect process', or raise --storage-limit");
-}
-
 bool provider_run(const TraceOrder *order, Failure *outcome)
 {
     const Store *store = order->store;
@@ -202,12 +194,12 @@ bool provider_run(const TraceOrder *order, Failure *outcome)
     store_tidy(store);
     const Provider *provider = provider_find(store->config.provider, outcome);
     const bool traced = provider && provider->is_ready(&store->config, outcome) &&
-                        has_room(store, outcome) && trace_in_child(provider, order, outcome);
+                        store_room(store, outcome) > 0 && trace_in_child(provider, order, outcome);
     errno = 0;
     if (traced)
         failure_set(outcome, CAUSE_OTHER, "%s", provider->success);
     else
-        has_room(store, outcome); /* a trace that ran into the limit cannot tell so itself */
+        store_room(store, outcome); /* a trace that ran into the limit cannot tell so itself */
     store_tidy(store);
     store_log(store, order->tag, outcome->text);
     return traced;

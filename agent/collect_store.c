@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -56,6 +57,8 @@ static bool check_format(Store *store, bool create, Failure *failure)
 bool store_open(Store *store, const char *path, bool create, Failure *failure)
 {
     *store = (Store){.path = place_resolve(path), .folder = -1};
+    if (create && !*path)
+        place_make_parent(&store->path);
     path = store->path.text;
     if (!place_check_private(&store->path, failure))
         return false;
@@ -133,6 +136,27 @@ StoreUsage store_usage(const Store *store)
         usage.recordings += is_trace;
     }
     return usage;
+}
+
+uint64_t store_room(const Store *store, Failure *why_none)
+{
+    const uint64_t used = store_usage(store).bytes;
+    uint64_t limit = store->config.limits.storage_limit;
+    const char *reason = "at the storage limit; run 'collect process', or raise --storage-limit";
+    struct statvfs disk;
+    /* ramfs has no size. */
+    if (fstatvfs(store->folder, &disk) == 0 && disk.f_blocks) {
+        const uint64_t share = ((uint64_t)disk.f_bavail * disk.f_frsize + used) / 2;
+        if (share < limit) {
+            limit = share;
+            reason = "to leave half of the disk's free space; run 'collect process', or make room";
+        }
+    }
+    if (used < limit)
+        return limit - used;
+    errno = 0;
+    failure_set(why_none, CAUSE_OTHER, "skipped %s", reason);
+    return 0;
 }
 
 Path store_boot_label(void)

@@ -46,6 +46,9 @@ typedef struct {
 /* Of the recordings and their kernel symbols. */
 StoreUsage store_usage(const Store *store);
 
+/* The bytes that it may still take: up to its limit, and half of what would be free without it. */
+uint64_t store_room(const Store *store, Failure *why_none);
+
 /* Begins a kernel file's name, and is part of the name of each trace that may need that file. */
 Path store_boot_label(void);
 

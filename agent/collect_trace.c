@@ -28,11 +28,9 @@ static bool frame_file_begin(FrameFile *file, const Store *store, const char *ki
     *file = (FrameFile){store, kind, store_begin(store, kind), NULL};
     if (file->fd < 0)
         return FAILED(failure, CAUSE_OTHER, "cannot write in %s", store->path.text);
-    const uint64_t limit = store->config.limits.storage_limit;
-    const uint64_t used = store_usage(store).bytes;
     struct rlimit size;
     getrlimit(RLIMIT_FSIZE, &size);
-    size.rlim_cur = used < limit ? limit - used : 0;
+    size.rlim_cur = store_room(store, failure);
     setrlimit(RLIMIT_FSIZE, &size);
     file->outbox = outbox_start(file->fd);
     return true;

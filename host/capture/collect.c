@@ -47,6 +47,13 @@ bool collect_options_check(const CollectOptions *options, GError **error)
                     options->init_system);
     if (!options->limits.duration_ms || options->limits.duration_ms > options->limits.interval_ms)
         return FAIL(error, STATUS_USAGE, "--duration must be above zero, and at most --interval");
+    for (char **process = options->processes; options->init_system && process && *process;
+         process++)
+        if (g_ascii_string_to_unsigned(*process, 10, 0, G_MAXUINT64, NULL, NULL))
+            return FAIL(error, STATUS_USAGE,
+                        "after a reboot, %s is the id of another process; with --install, give -p "
+                        "a name",
+                        *process);
     g_autoptr(GError) cause = NULL;
     g_autoptr(GRegex) pattern =
         g_regex_new(options->binary_pattern ? options->binary_pattern : "", G_REGEX_RAW, 0, &cause);

@@ -197,6 +197,7 @@ def test_a_store_of_format_1_opens_and_a_newer_one_is_refused(devprof, collect):
     (["start", "--binary", "("], "regular expression"),
     (["start", "--provider", "x"], "etm, sampling or logging"),
     (["start", "--install", "x"], "systemd, busybox or android"),
+    (["start", "--install", "busybox", "-p", "77"], "give -p a name"),
     (["report"], "holds no profiles"),
 ])
 def test_usage(collect, words, complaint):

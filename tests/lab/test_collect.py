@@ -35,6 +35,15 @@ def await_runs(board, *tags):
     return boot
 
 
+def check_a_bare_board_with_little_room(collect, board):
+    """The new /var hides the disk, and has no lib."""
+    board.sh("mount -t tmpfs -o size=400k none /var")
+    collect("start", "-F", "100", "--duration", "0.1")
+    assert "half of the disk's free space" in collect("once", "full", status=4).stderr
+    collect("stop")
+    board.sh("umount /var")
+
+
 def check_other_init_systems(collect, board):
     assert "outlast a reboot" in collect("start", "--provider", "logging", "--install", "busybox",
                                          "--store", "/tmp/store", status=4).stderr
@@ -55,6 +64,7 @@ def test_two_boots_without_a_host(devprof, workload, tmp_path):
             return devprof(*flags, "collect", *args, **options)
 
         check_other_init_systems(collect, board)
+        check_a_bare_board_with_little_room(collect, board)
         board.push(workload("kernel_hash", board.arch), "/data/kernel_hash")
         board.sh("printf '#!/bin/sh\\n/data/kernel_hash 600 >/dev/null 2>&1 &\\n' >/etc/init.d/S10a"
                  "; chmod +x /etc/init.d/S10a")
