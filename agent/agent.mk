@@ -3,6 +3,7 @@
 AGENT_ARCHES := x86_64 aarch64 armv7
 AGENT_SOURCES := $(wildcard agent/*.c proto/*.c)
 AGENTS := $(if $(wildcard agent/main.c),$(AGENT_ARCHES:%=$(AGENT_DIR)/agent-%))
+CHMODS := $(AGENT_ARCHES:%=$(AGENT_DIR)/agents/%/chmod)
 AGENT_SIZE_LIMIT := 262144
 
 DEBIAN_ARCH_x86_64 := amd64
@@ -18,8 +19,8 @@ AGENT_HOT_SOURCES := proto/encoder.c proto/hash.c $(addprefix agent/,code_maps.c
 AGENT_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
 	-fno-unwind-tables -fstack-protector-strong -DXXH_NO_INLINE_HINTS=1
 # Devices have pages of up to 64 KiB. Separate code and RELRO segments would each pad the file to that.
-AGENT_LDFLAGS := -static -no-pie -nostdlib -Wl,--gc-sections,--build-id \
-	-Wl,-z,max-page-size=65536,-z,noseparate-code,-z,norelro,-z,noexecstack
+AGENT_LAYOUT := -Wl,-z,max-page-size=65536,-z,noseparate-code,-z,norelro,-z,noexecstack
+AGENT_LDFLAGS := -static -no-pie -nostdlib -Wl,--gc-sections,--build-id $(AGENT_LAYOUT)
 
 # Each of these takes an architecture.
 sysroot = $(DOWNLOADS)/sysroot-$(1)
@@ -32,7 +33,7 @@ agent_objects = $(AGENT_SOURCES:%.c=$(AGENT_DIR)/agents/$(1)/%.o)
 .PHONY: agents
 agents: $(AGENTS)
 all: agents
-$(filter $(BUILD)/host/device/%,$(LIBRARY_OBJECTS)): $(AGENTS)
+$(filter $(BUILD)/host/device/%,$(LIBRARY_OBJECTS)): $(AGENTS) $(CHMODS)
 
 define AGENT_RULES
 $(call sysroot,$(1))/.packages:
@@ -48,6 +49,10 @@ $(AGENT_DIR)/agents/$(1)/unstripped: $(call agent_objects,$(1))
 	$(call agent_cc,$(1)) $(AGENT_LDFLAGS) -o $$@ $(addprefix $(call musl_lib,$(1))/,crt1.o crti.o) $$^ \
 		$(call sysroot,$(1))/usr/lib/$(TRIPLET_$(1))/libz.a \
 		-Wl,--start-group $(call musl_lib,$(1))/libc.a -lgcc -lgcc_eh -Wl,--end-group $(call musl_lib,$(1))/crtn.o
+
+$(AGENT_DIR)/agents/$(1)/chmod: agent/chmod/chmod.S agent/agent.mk | $(call sysroot,$(1))/.packages
+	@mkdir -p $$(@D)
+	$(TRIPLET_$(1))-gcc -nostdinc $(call agent_includes,$(1)) -nostdlib -pie -s $(AGENT_LAYOUT) -o $$@ $$<
 
 -include $(patsubst %.o,%.d,$(call agent_objects,$(1)))
 endef

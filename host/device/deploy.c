@@ -5,6 +5,7 @@
 #include "host/device/agents.h"
 
 #define PLACE_TAG "devprof-place "
+#define NO_CHMOD_TAG "devprof-no-chmod"
 #define UNFIT_TAG "devprof-unfit "
 
 enum {
@@ -56,30 +57,51 @@ static Arch arch_from_elf(const GString *output)
                                             : ARCH_UNKNOWN;
 }
 
-static GBytes *choose_image(Link *link, GError **error)
+/* Leaves out the stand-in for chmod where the device has its own. */
+static bool choose_images(Link *link, AgentImages *images, GError **error)
 {
     static const char tag[] = "devprof-machine ";
     g_auto(CommandResult) result = {0};
     /* Without uname, the header of any program tells. */
     if (!link_capture(link,
-                      "exec sh -c 'm=$(uname -m) && echo devprof-machine $m || cat /proc/self/exe'",
+                      "exec sh -c 'command -v chmod >/dev/null || echo " NO_CHMOD_TAG "; "
+                      "m=$(uname -m) && echo devprof-machine $m || cat /proc/self/exe'",
                       COMMAND_SECONDS, &result, error))
-        return NULL;
+        return false;
     const char *answer = strstr(result.output->str, tag);
     g_autofree char *machine =
         answer ? g_strndup(answer + strlen(tag), strcspn(answer + strlen(tag), "\r\n")) : NULL;
-    GBytes *image =
-        agents_image(machine ? arch_from_machine(machine) : arch_from_elf(result.output));
-    if (!image)
-        error_set(error, STATUS_REFUSED,
-                  "%s has %s CPU, and devprof has agents for x86-64, arm64 and armv7 only",
-                  link_name(link), machine ? machine : "an unknown");
-    return image;
+    if (!agents_find(machine ? arch_from_machine(machine) : arch_from_elf(result.output), images))
+        return FAIL(error, STATUS_REFUSED,
+                    "%s has %s CPU, and devprof has agents for x86-64, arm64 and armv7 only",
+                    link_name(link), machine ? machine : "an unknown");
+    if (!strstr(result.output->str, NO_CHMOD_TAG))
+        g_clear_pointer(&images->chmod, g_bytes_unref);
+    return true;
 }
 
-static Session *install_at(Link *link, const char *place, GBytes *image, const char *build,
-                           bool inspects, const Console *console, GError **error)
+/* cat may be a busybox or toybox that holds chmod. Otherwise a dynamic loader runs ours, which
+ * makes its own file executable; what is then uploaded over that file keeps the mode. */
+static bool create_executable(Link *link, const char *path, GBytes *chmod, GError **error)
 {
+    g_autofree char *quoted = g_shell_quote(path);
+    g_autofree char *command =
+        g_strdup_printf("f=%s; { (exec -a chmod cat 700 \"$f\"); for loader in /lib*/ld-*.so*; do "
+                        "[ -x \"$f\" ] || \"$loader\" \"$f\" <\"$f\"; done; } >/dev/null 2>&1; "
+                        "[ -x \"$f\" ] || echo " NO_CHMOD_TAG,
+                        quoted);
+    g_auto(CommandResult) result = {0};
+    return link_upload(link, path, chmod, error) &&
+           link_capture(link, command, COMMAND_SECONDS, &result, error) &&
+           (!strstr(result.output->str, NO_CHMOD_TAG) ||
+            FAIL(error, STATUS_REFUSED,
+                 "it is noexec, or the device has neither chmod nor a dynamic loader"));
+}
+
+static Session *install_at(Link *link, const char *place, const AgentImages *images,
+                           const char *build, bool inspects, const Console *console, GError **error)
+{
+    GBytes *image = images->agent;
     g_autofree char *random = g_uuid_string_random();
     g_autofree char *path = g_strdup_printf("%s/devprof-upload-%.8s", place, random);
     g_autofree char *quoted = g_shell_quote(path);
@@ -88,9 +110,9 @@ static Session *install_at(Link *link, const char *place, GBytes *image, const c
     g_autofree char *install = inspects ? g_strdup_printf("exec %s serve inspect once", quoted)
                                         : g_strdup_printf("exec %s install %s %s", quoted,
                                                           identity_text(&content).text, build);
-    Session *session = link_upload(link, path, image, error)
-                           ? session_start(link, install, NULL, console, error)
-                           : NULL;
+    const bool uploaded = (!images->chmod || create_executable(link, path, images->chmod, error)) &&
+                          link_upload(link, path, image, error);
+    Session *session = uploaded ? session_start(link, install, NULL, console, error) : NULL;
     if (!session) {
         g_autofree char *remove = g_strconcat("rm -f ", quoted, NULL);
         g_auto(CommandResult) ignored = {0};
@@ -102,16 +124,16 @@ static Session *install_at(Link *link, const char *place, GBytes *image, const c
 static Session *install(Link *link, Deployment *deployment, const char *build, GString *tried,
                         const Console *console, GError **error)
 {
-    g_autoptr(GBytes) image = choose_image(link, error);
-    if (!image)
+    g_auto(AgentImages) images = {0};
+    if (!choose_images(link, &images, error))
         return NULL;
     for (guint i = 0; i < deployment->places->len; i++) {
         const char *place = deployment->places->pdata[i];
         g_autoptr(GError) cause = NULL;
         Session *session =
-            install_at(link, place, image, build, deployment->inspects, console, &cause);
+            install_at(link, place, &images, build, deployment->inspects, console, &cause);
         if (session) {
-            deployment->uploaded_bytes += g_bytes_get_size(image);
+            deployment->uploaded_bytes += g_bytes_get_size(images.agent);
             return session;
         }
         if (error_status(cause) == STATUS_NO_DEVICE) {

@@ -75,11 +75,11 @@ int link_upload_timeout_seconds(GBytes *content)
 bool link_upload_with_cat(Link *link, const char *path, GBytes *content, GError **error)
 {
     g_autofree char *quoted = g_shell_quote(path);
-    /* Where chmod has no name of its own, cat may be a busybox or toybox that holds it. `docker
-     * exec` without -i gives cat no input, and all would seem well. */
+    /* Without chmod, a file that exists keeps its mode. `docker exec` without -i gives cat no
+     * input, and all would seem well. */
     g_autofree char *command = g_strdup_printf(
         "f=%s; umask 077; true >\"$f\" && "
-        "{ chmod 700 \"$f\" || (exec -a chmod cat 700 \"$f\") >/dev/null 2>&1; } && "
+        "{ ! command -v chmod >/dev/null || chmod 700 \"$f\"; } && "
         "cat >\"$f\" && { test -s \"$f\" || %s; }",
         quoted,
         g_bytes_get_size(content) > 0 ? "! echo 'the link passes no input on' >&2" : "true");
