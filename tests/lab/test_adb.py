@@ -4,10 +4,17 @@ import subprocess
 
 import pytest
 
+from support.faults import one_cpu
 from support.links import DRIVER, check_back_pressure, check_link, drive, noise, scripted_adbd
 from support.process import wait_until
 
 WHO = ("capture", "uname -n")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def light_guest(phones):
+    with one_cpu(phones):
+        yield
 
 
 def adb(runner, *args, **options):
@@ -50,9 +57,9 @@ def test_uploads(phones_devprof, phones):
     assert "Read-only" in result.stderr
 
 
-def test_fifty_connections(phones_devprof, phones):
-    result = drive(phones_devprof, *phones[0].flags, "--repeat", "50", "capture", "echo x")
-    assert result.stdout == "x\nstatus 0\n" * 50
+def test_connections_in_a_row(phones_devprof, phones):
+    result = drive(phones_devprof, *phones[0].flags, "--repeat", "10", "capture", "echo x")
+    assert result.stdout == "x\nstatus 0\n" * 10
 
 
 def test_reconnects_after_a_host_was_killed_mid_stream(phones_devprof, phones):

@@ -15,6 +15,7 @@ DEBUGGABLE, PROFILEABLE, RELEASE = (f"com.lab.{kind}"
                                     for kind in ("debuggable", "profileable", "release"))
 MANIFEST_CHANGE = '<profileable android:shell="true"/>'
 JAVA_METHOD = "com.lab.Main.onCreate"
+LAUNCH = ["--launch", "--duration", "1"]
 LIFTED_ONCE = ["security.perf_harden 0", "security.perf_harden 1"]
 USER_SPACE = ["-e", "cpu-clock:u", "--no-pull"]
 
@@ -37,7 +38,7 @@ def installed(phones, workload):
 def android(installed):
     """Every test must leave the phone as it booted."""
     yield installed
-    assert installed.state == installed.booted
+    assert installed.end_apps() == installed.booted
 
 
 @pytest.fixture
@@ -65,8 +66,8 @@ def test_doctor_says_what_an_unrooted_phone_allows_and_leaves_no_agent(devprof, 
 
 
 def test_debuggable_app_is_launched_and_recorded_through_run_as(devprof, android):
-    android.boot(lifetime=0.5)
-    result = devprof("record", "--app", DEBUGGABLE, "--launch")
+    android.boot()
+    result = devprof("record", "--app", DEBUGGABLE, *LAUNCH)
     assert "three_parts" in result.stdout
     assert "Android lets only root read /proc/kallsyms" in result.stderr
     assert android.calls("am") == [f"force-stop {DEBUGGABLE}", f"{DEBUGGABLE}/.Main$Inner"]
@@ -113,7 +114,7 @@ def test_whole_system_is_refused_in_androids_terms(devprof, android):
 
 
 def test_profileable_app_is_recorded_by_simpleperf(devprof, android):
-    android.boot(lifetime=2)
+    android.boot(app="idle")
     (devprof.folder / "perf.data").write_text("earlier")
     devprof.record("--app", PROFILEABLE, "--launch", "-F", "500", "--host-cmd", "true")
     assert samples_by(devprof.report(), "symbol") == {JAVA_METHOD: 5}
@@ -123,14 +124,14 @@ def test_profileable_app_is_recorded_by_simpleperf(devprof, android):
 
 
 def test_killed_host_leaves_nothing_of_simpleperf(devprof, android):
-    android.boot(lifetime=10)
+    android.boot(app="idle")
     android.start_app(DEBUGGABLE)
     job = devprof.start("record", "--app", DEBUGGABLE, "--simpleperf")
     job.wait_for("Ctrl-C")
     assert "devprof-simpleperf" in android.state
     job.send_signal(signal.SIGKILL)
     wait_until(lambda: android.state == android.booted, "the properties to come back")
-    android.phone.sh(f"killall {DEBUGGABLE}; ! pidof -x simpleperf")
+    android.phone.sh("! /sbin/pidof simpleperf")
 
 
 @pytest.mark.parametrize("api", [34, 30])
@@ -146,7 +147,7 @@ def test_release_app_gets_the_manifest_change(devprof, android, api):
     ([DEBUGGABLE, "--launch"], "Error: Activity not started"),
 ])
 def test_app_that_cannot_be_had(devprof, android, arguments, message):
-    android.boot(paranoid=-1, lifetime="broken")
+    android.boot(paranoid=-1, app="broken")
     assert message in devprof("record", *USER_SPACE, "--app", *arguments, status=4).stderr
 
 
@@ -167,8 +168,8 @@ def test_doctor_tells_of_what_a_dead_run_left_and_cleanup_restores_it(devprof, a
 
 @pytest.mark.parametrize("su, calls", [("aosp", ["-c", "0"]), ("terminal", ["-c"])])
 def test_root_by_su(devprof, android, su, calls):
-    android.boot(su=su, lifetime=0.3)
-    result = devprof("--root", "record", "-e", "cpu-clock:u", "--app", RELEASE, "--launch")
+    android.boot(su=su)
+    result = devprof("--root", "record", "-e", "cpu-clock:u", "--app", RELEASE, *LAUNCH)
     assert "three_parts" in result.stdout
     assert android.calls("su") == calls
     assert android.calls("setprop") == []

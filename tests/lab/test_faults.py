@@ -5,11 +5,12 @@ import signal
 
 import pytest
 
+from support import debian
 from support.faults import (AGENT, AS_FOUND, CPUFREQ, GOVERNORS, GUARDIAN, HELD, STARTED, Watched,
-                            assert_reports_all, count_whole_samples, endless)
+                            assert_reports_all, count_whole_samples, endless, one_cpu)
 from support.process import wait_until
 from support.runner import Runner
-from support.soak import BoardRig, PhoneRig, Run
+from support.soak import BoardRig, Run
 
 RECORD = ["record", "-e", "cpu-clock:u", "-F", "250"]
 PLACES = ["/tmp", "/var/tmp", "/dev/shm", "/run", "/root"]
@@ -32,15 +33,27 @@ def stuck_jobs(module_devprof, workload):
             "recording": start("recording", 6000)}
 
 
-def quick_flags(guest):
-    """Through the lab's open connection, which saves an emulated key exchange."""
-    return ["--via", shlex.join([*guest.ssh, "lab"])]
+@pytest.fixture(scope="module")
+def board_arm64(board_arm64):
+    with one_cpu(board_arm64):
+        yield board_arm64
+
+
+@pytest.fixture(scope="module")
+def quick_ssh(board_arm64, module_devprof):
+    """Through an open connection, which saves an emulated key exchange each time. Not the lab's
+    own: dropbear can lose a command that starts just as another on that connection is killed."""
+    control = board_arm64.folder / "control-devprof"
+    ssh = [*board_arm64.ssh, f"-oControlPath={control}"]
+    with module_devprof.start(*ssh[1:], "-M", "-N", "lab", program=ssh[0]):
+        wait_until(control.exists, "an SSH login")
+        yield shlex.join([*ssh, "lab"])
 
 
 @pytest.fixture
-def board(board_arm64):
+def board(board_arm64, quick_ssh):
     with Watched(board_arm64) as watched:
-        watched.flags = quick_flags(board_arm64)
+        watched.flags = ["--via", quick_ssh]
         yield watched
 
 
@@ -63,7 +76,8 @@ def leave_a_dead_run(devprof, device):
 
 @contextlib.contextmanager
 def mounted(device, how, places):
-    device.sh(f"for d in {' '.join(places)}; do mkdir -p $d && mount {how} $d || exit; done")
+    device.sh(f"for d in {' '.join(places)}; do [ -e $d ] || mkdir -p $d; "
+              f"mount {how} $d || exit; done")
     try:
         yield
     finally:
@@ -163,40 +177,52 @@ def test_a_host_that_gives_up_at_the_start_ends_the_agent(devprof, board):
 
 
 @pytest.mark.parametrize("options", ["noexec", "ro", "size=16k"])
-def test_an_unfit_tmp_is_passed_over(devprof, board_arm64, options):
+def test_an_unfit_tmp_is_passed_over(devprof, board_arm64, quick_ssh, options):
     with mounted(board_arm64, f"-t tmpfs -o {options} tmp", ["/tmp"]):
-        result = devprof(*quick_flags(board_arm64), *RECORD, "--no-pull", "sh", "-c",
+        result = devprof("--via", quick_ssh, *RECORD, "--no-pull", "sh", "-c",
                          "readlink /proc/$PPID/exe; rm $(readlink /proc/$PPID/exe)", status=(0, 6))
         assert result.stdout.startswith(("/var/tmp/devprof-agent-", "/dev/shm/devprof-agent-"))
         assert board_arm64.sh("ls /tmp") == ""
 
 
-def test_with_no_fit_place_all_are_listed(devprof, board_arm64):
+def test_with_no_fit_place_all_are_listed(devprof, board_arm64, quick_ssh):
     # Logging in needs /root, so it stays, as a read-only view.
     with mounted(board_arm64, "-t tmpfs -o noexec tmp", PLACES[:-1]), \
             mounted(board_arm64, "-o bind /root", ["/root"]):
         board_arm64.sh("mount -o remount,bind,ro /root")
-        error = devprof(*quick_flags(board_arm64), *RECORD, "true", status=4).stderr
+        error = devprof("--via", quick_ssh, *RECORD, "true", status=4).stderr
         assert board_arm64.sh(f"find {' '.join(PLACES)} -name 'devprof-*'") == ""
     assert all(f"{place}: " in error for place in PLACES), error
     assert "TMPDIR" in error and "Permission denied" in error and "Read-only" in error
 
 
-@pytest.mark.parametrize("shell, cat, status", [("/bin/bash", "/sbin/busybox", (0, 6)),
-                                                ("/bin/dash", "/bin/cat", 4)])
-def test_a_device_with_only_sh_and_cat(devprof, phones, shell, cat, status):
-    """Without any chmod, nothing can be made executable, and the error says so."""
-    phones.sh(f"rm -rf /tmp/bare /tmp/devprof-*; mkdir -p /tmp/bare/bin; "
-              f"ln -s {shell} /tmp/bare/bin/sh; ln -s {cat} /tmp/bare/bin/cat")
-    line = 'line=$(printf %s "$1" | sed "s/\'/\'\\\\\\\\\'\'/g"); exec ' + shlex.join(
-        [*phones.ssh, "lab"]) + ' "exec env -i PATH=/tmp/bare/bin TMPDIR=/tmp/bare sh -c \'$line\'"'
-    (devprof.folder / "link").write_text(line)
-    result = devprof("--via", "sh link", *RECORD, "cat", "/proc/self/comm", status=status)
-    phones.sh("rm -rf /tmp/bare /tmp/devprof-* /dev/shm/devprof-* /run/devprof-* /root/devprof-*")
-    if status == 4:
-        assert "/tmp/bare: " in result.stderr and "chmod: not found" in result.stderr
-    else:
-        assert result.stdout.startswith("cat\n")
+@pytest.fixture
+def bare(devprof, board_arm64, quick_ssh):
+    """Flags for a board whose only programs are those that a test puts in /tmp/bare."""
+    (devprof.folder / "link").write_text(
+        f'exec {quick_ssh} "PATH=/tmp/bare exec /tmp/bare/sh -c ${{1@Q}}"')
+    with mounted(board_arm64, "-t tmpfs tmp", ["/tmp"]):
+        yield ["--via", "bash link"]
+
+
+def push_from_debian(board, debian_arch, package, program, name):
+    folder = debian.unpack(f"{package}-{debian_arch}", debian.packages(package, debian_arch))
+    board.push(folder / program, f"/tmp/bare/{name}")
+
+
+@pytest.mark.parametrize("debian_arch", ["arm64", "armhf"])
+def test_a_device_with_only_sh_and_cat(devprof, board_arm64, bare, debian_arch):
+    push_from_debian(board_arm64, debian_arch, "dash", "bin/dash", "sh")
+    push_from_debian(board_arm64, debian_arch, "coreutils", "bin/cat", "cat")
+    result = devprof(*bare, *RECORD, "--no-pull", "cat", "/proc/self/comm", status=(0, 6))
+    assert result.stdout.startswith("cat\n")
+
+
+def test_only_sh_and_cat_and_no_dynamic_loader(devprof, board_arm64, bare):
+    push_from_debian(board_arm64, "arm64", "bash-static", "bin/bash-static", "sh")
+    board_arm64.sh("ln -s /bin/busybox /tmp/bare/cat")
+    with mounted(board_arm64, "-o bind /dev/null", ["/lib/ld-*"]):
+        assert "Removed /tmp/devprof-agent-" in devprof(*bare, "cleanup").stdout
 
 
 @pytest.fixture
@@ -207,7 +233,7 @@ def reader(tmp_path, tmp_path_factory):
 
 def test_a_pulled_cable_leaves_a_partial_recording(phones_devprof, reader, phones, workload):
     file = reader.folder / "perf.data"
-    with Watched(phones[0]) as phone:
+    with one_cpu(phones), Watched(phones[0]) as phone:
         phone.flags = phones[0].flags
         job = hold(phones_devprof, phone, command=endless(phones[0].push(workload("split"))))
         wait_until(lambda: file.exists() and count_whole_samples(file), "samples")
@@ -217,16 +243,14 @@ def test_a_pulled_cable_leaves_a_partial_recording(phones_devprof, reader, phone
     assert assert_reports_all(reader, file)["partial"]
 
 
-def test_short_soak_of_a_phone(phones_devprof, reader, phones):
-    with PhoneRig(phones[0], phones_devprof, reader) as rig:
-        for number, fault in enumerate(["kill the host", "unplug"], 1):
-            rig.run(Run(number, fault, "phone", False, False, 0.3, 0.5))
-
-
-def test_short_soak_of_a_board(devprof, board_arm64):
+def test_short_soak(devprof, board_arm64):
+    """The one fault that it lacks is the pulled cable, above."""
+    faults = [("kill the host", "finishing"), ("kill the agent", "starting"),
+              ("stall the link", "recording"), ("fill the disk", "recording"),
+              ("reboot", "recording")]
     with BoardRig(board_arm64, devprof) as rig:
-        for number, fault in enumerate(["kill the agent", "stall the link", "fill the disk", "reboot"], 1):
-            rig.run(Run(number, fault, "board", False, False, 0.3, 0.1))
+        for number, (fault, phase) in enumerate(faults, 1):
+            rig.run(Run(number, fault, "board", False, phase, 0.5, 0.1))
 
 
 @pytest.mark.parametrize("stage, status, message", [

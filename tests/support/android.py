@@ -6,6 +6,7 @@ from support.guest import SCRIPTS
 STATE = "/run/android"
 TOOLS = "getprop setprop run-as pm cmd am simpleperf simpleperf_app_runner su"
 KINDS = ("debuggable", "profileable", "release")
+APPS = " ".join(f"com.lab.{kind}" for kind in KINDS)
 SYSCTLS = "perf_event_paranoid perf_event_mlock_kb kptr_restrict"
 
 
@@ -38,8 +39,7 @@ class Android:
 
     def __exit__(self, *_):
         self._init.kill()
-        self.phone.sh(f"""killall -q {' '.join(f'com.lab.{kind}' for kind in KINDS)}
-            umount -l /usr/sbin
+        self.phone.sh(f"""umount -l /usr/sbin
             rm -rf {STATE} /data/app /data/data /data/simpleperf.data /data/local/tmp/*
             {self._sysctls}""")
 
@@ -68,5 +68,10 @@ class Android:
         lines = self._guest.sh(f"/sbin/cat {STATE}/log").splitlines()
         return [line.removeprefix(f"{tool} ") for line in lines if line.startswith(f"{tool} ")]
 
+    def end_apps(self):
+        """Returns the state."""
+        return self._state(f"killall -q -KILL {APPS}")
+
     def start_app(self, package):
-        self.phone.sh(f"am start {shlex.quote(package)}/.Main")
+        self.phone.sh(f"am start {shlex.quote(package)}/.Main; "
+                      f"until /sbin/pidof {package}; do :; done")

@@ -1,7 +1,8 @@
 """Recordings that each meet one fault at a random moment, and the checks that follow.
 
 A seed fixes the faults and where in each run they fall; the machine's pace still moves them a
-little. The phone has the cable. Its host is emulated too, and slow, so the board takes most runs."""
+little. The phone has the cable. Its host is emulated too, and slow, so the board takes most runs.
+"""
 import contextlib
 import hashlib
 import random
@@ -13,7 +14,6 @@ from collections import Counter, namedtuple
 from pathlib import Path
 
 from support.faults import AGENT, GUARDIAN, STARTED, Watched, assert_reports_all
-from support.process import wait_until
 from support.workloads import build_workload
 
 MOSTLY_BOARD = ["board"] * 7 + ["phone"]
@@ -24,13 +24,19 @@ STATUSES = {"unplug": (0, 3, 5), "kill the host": (0, -signal.SIGKILL, 255),
             "kill the agent": (0, 3, 5), "stall the link": (0, 3, 5), "reboot": (0, 3, 5),
             "fill the disk": (0, 1, 5)}
 # It stops the recording itself, and then lives on, with a child, unless devprof ends it.
-WORKLOAD = f'sleep 100000 & echo {STARTED}; "$0" 0.4; echo stop >/tmp/control; wait'
+STOPPING = "workload stopping"
+WORKLOAD = (f'sleep 100000 & echo {STARTED}; "$0" 0.5; echo {STOPPING}; echo stop >/tmp/control; '
+            "wait")
+# Each phase of a run, and the output that ends it. The last restores settings and pulls symbols.
+PHASES = {"starting": STARTED, "recording": STOPPING, "finishing": None}
+# A run may well get over these. If it succeeds after another fault, that came too late.
+SURVIVABLE = ("kill the agent", "stall the link")
 HANG_SECONDS = 150  # past every deadline of devprof's
 LONGEST_BRIEF_STALL_SECONDS = 5
 
-# A cold run finds no agent on the device. Every run finds an empty cache. `moment` is a share of the time
-# before the workload starts if `early`, and else of the time after. `chance` varies the fault.
-Run = namedtuple("Run", "number fault rig cold early moment chance")
+# A cold run finds no agent on the device. Every run finds an empty cache. `moment` is a share of
+# the phase's time. `chance` varies the fault.
+Run = namedtuple("Run", "number fault rig cold phase moment chance")
 
 
 def plan(seed, count):
@@ -40,17 +46,17 @@ def plan(seed, count):
     while len(faults) < count:
         faults += dice.sample(list(RIGS_OF_FAULT), len(RIGS_OF_FAULT))
     return [Run(number, fault, dice.choice(RIGS_OF_FAULT[fault]), dice.random() < 0.2,
-                dice.random() < 0.35, dice.random(), dice.random())
+                dice.choice(list(PHASES)), dice.random(), dice.random())
             for number, fault in enumerate(faults[:count], 1)]
 
 
 def plan_without_faults(count):
-    return [Run(number, None, "phone", False, False, 0, 0) for number in range(1, count + 1)]
+    return [Run(number, None, "phone", False, None, 0, 0) for number in range(1, count + 1)]
 
 
 def is_whole_elf(data):
     """Linkers put the section table last."""
-    (table,), (size, count) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<2H", data, 58)
+    table, size, count = struct.unpack_from("<Q10x2H", data, 40)
     return data.startswith(b"\x7fELF") and table + size * count == len(data)
 
 
@@ -64,7 +70,7 @@ class Rig:
         self.slowest_tidying = 0
         self._disk = disk
         self._environment = {"DEVPROF_CACHE": self._disk / "cache"}
-        self._seconds = {}  # by (cold, early)
+        self._seconds = {}  # by (cold, phase)
         self._contents = {}
 
     def __enter__(self):
@@ -81,10 +87,11 @@ class Rig:
     def run(self, run):
         """Repeats a run, with the fault ever earlier, until the fault comes before its end.
         The first of each kind is preceded by one with no fault, which sets the pace."""
-        if run.fault and (run.cold, False) not in self._seconds:
+        if run.fault and (run.cold, run.phase) not in self._seconds:
             self._attempt(run._replace(fault=None))
         while not (outcome := self._attempt(run)):
-            run = run._replace(moment=run.moment * 0.7)
+            run = run._replace(moment=run.moment * 0.7,
+                               phase="recording" if run.phase == "finishing" else "starting")
         self.tally[run.fault or "no fault", outcome] += 1
         return outcome
 
@@ -95,8 +102,7 @@ class Rig:
                 "-F", "250", "--governor", "performance", "--control", "fifo:/tmp/control",
                 "sh", "-c", WORKLOAD, self._program, env=self._environment) as job:
             struck = self._await_moment(job, run)
-            if struck:
-                getattr(self, run.fault.replace(" ", "_"))(job, run)
+            missed = struck and getattr(self, run.fault.replace(" ", "_"))(job, run) is False
             status = job.wait(STATUSES[run.fault] if struck else 0, HANG_SECONDS).returncode
         try:
             state = self._check(status)
@@ -104,7 +110,8 @@ class Rig:
                 self._recover(run)
         except AssertionError as failure:
             raise AssertionError(f"{failure}\n{job.describe()}") from failure
-        return (struck or not run.fault) and f"status {status}, {state}"
+        felt = struck and not missed and (status != 0 or run.fault in SURVIVABLE)
+        return (felt or not run.fault) and f"status {status}, {state}"
 
     def _clear(self, cold):
         (self._disk / "perf.data").unlink(missing_ok=True)
@@ -118,10 +125,10 @@ class Rig:
 
     def _await_moment(self, job, run):
         """False if the run ends first. Runs teach how long each part takes."""
-        for early in (True, False):
-            began, key = time.monotonic(), (run.cold, early)
-            due = run.fault and early == run.early and began + run.moment * self._seconds[key]
-            while job.running and not (early and STARTED in job.stdout):
+        for phase, last_words in PHASES.items():
+            began, key = time.monotonic(), (run.cold, phase)
+            due = run.fault and phase == run.phase and began + run.moment * self._seconds[key]
+            while job.running and not (last_words and last_words in job.stdout):
                 if due and time.monotonic() >= due:
                     return True
                 assert time.monotonic() < began + HANG_SECONDS, f"hangs: {job.describe()}"
@@ -162,12 +169,17 @@ class Rig:
         """Mends the lab for the next run."""
 
     def kill_the_host(self, job, run):
-        job.kill()
+        """job.kill() would also cut its SSH channel, and dropbear may then lose our next one."""
+        with contextlib.suppress(AssertionError):  # it has just ended
+            job.send_signal(signal.SIGKILL)
 
     def kill_the_agent(self, job, run):
-        wait_until(lambda: not job.running or any(
-            process.name == AGENT for process in self.watched.processes()), "an agent")
-        self.watched.kill(AGENT, *[GUARDIAN] * (run.chance < 0.5))
+        """False if there was none left to kill."""
+        victims = [AGENT, *[GUARDIAN] * (run.chance < 0.5)]
+        while job.running:
+            if self.watched.kill(*victims):
+                return True
+        return False
 
     def stall_the_link(self, job, run):
         """Freezes the device's server, for a moment or until the host gives up."""
@@ -222,8 +234,7 @@ class PhoneRig(Rig):
         self.device.unplug()
 
     def _is_reachable(self):
-        return self.recorder(*self.device.flags, "record", "-o", "/tmp/probe.data", "--no-pull",
-                             *self._sampling(None), "true", status=(0, 3, 6)).returncode != 3
+        return self.recorder(*self.device.flags, "list", "cpu-clock", status=(0, 3)).returncode == 0
 
     def _recover(self, run):
         """This adbd, unlike a phone's, never gets over a host that left in mid-message."""
