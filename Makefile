@@ -14,6 +14,8 @@ LIBRARIES := glib-2.0 jansson libusb-1.0 libssh2 libcrypto libelf libdw zlib lib
 	minizip capstone libprotobuf-c
 HOST_CPPFLAGS := $(LANGUAGE) -I$(BUILD)/generated -DDEVPROF_VERSION='"$(VERSION)"' \
 	-DAGENT_DIR='"$(AGENT_DIR)"' $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(LIBRARIES)))
+# libssh2 1.11.1 deprecates calls whose replacements Debian 12 lacks.
+HOST_CPPFLAGS += -DLIBSSH2_DISABLE_DEPRECATION
 HOST_LDLIBS := -Wl,--as-needed $(shell pkg-config --silence-errors --libs $(LIBRARIES)) -liberty -lm -pthread
 
 CLI_SOURCES := $(wildcard host/cli/*.c)

@@ -303,11 +303,8 @@ void ssh_streams_loop(Pump *pump, void *connection)
     Carrier carrier = {
         .pump = pump, .session = ssh->session, .socket = ssh->socket, .streams = streams};
     *libssh2_session_abstract(ssh->session) = &carrier;
-    /* The replacement came only with libssh2 1.11.1. */
-    G_GNUC_BEGIN_IGNORE_DEPRECATIONS
     libssh2_session_callback_set(ssh->session, LIBSSH2_CALLBACK_SEND, (void *)carrier_send);
     libssh2_session_callback_set(ssh->session, LIBSSH2_CALLBACK_RECV, (void *)carrier_receive);
-    G_GNUC_END_IGNORE_DEPRECATIONS
     libssh2_session_set_blocking(ssh->session, false);
     while (!pump_is_stopping(pump)) {
         carrier.progressed = false;
