@@ -2,9 +2,8 @@
 from bench import inputs
 from bench.harness import TIMEOUT_SECONDS
 from bench.reports import DWARF_TARGETS, FP_TARGETS, compare_call_graphs
-from lab.demo import build_sqlite
 from support.board import Board
-from support.programs import INPUTS, REAL_PROGRAMS
+from support.programs import INPUTS, REAL_PROGRAMS, build_sqlite
 
 # Each level passes through map and sum, and so takes the interpreter's C stack.
 DEEP_PYTHON = """

@@ -4,24 +4,15 @@ import shlex
 import subprocess
 import sys
 
-from support import debian
 from support.board import Board
 from support.paths import BUILD, DEVPROF, ROOT
-from support.programs import INPUTS
-from support.workloads import build_workload
+from support.programs import INPUTS, build_sqlite
 
 FOLDER = BUILD / "demo"
 RECORDING = (FOLDER / "perf.data").relative_to(ROOT)
 PAGE = RECORDING.with_name("profile.html")
 # Few enough for an emulator.
 ORDERS = 25000
-
-
-def build_sqlite():
-    """Debian's static library, unlike its shared one, has the names of all its functions."""
-    folder = debian.unpack("sqlite-arm64", debian.packages("libsqlite3-dev", "arm64"))
-    return build_workload("real/sqlite", "aarch64", [
-        f"-I{folder}/usr/include", folder / "usr/lib/aarch64-linux-gnu/libsqlite3.a", "-lm"])
 
 
 def devprof(*args):
@@ -51,5 +42,4 @@ def main():
           f"report -i {RECORDING} -g")
 
 
-if __name__ == "__main__":
-    main()
+main()
