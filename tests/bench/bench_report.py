@@ -26,12 +26,13 @@ def bench_script(bench):
     def lines(output):
         with open(output, "rb") as text:
             return sum(block.count(b"\n") for block in iter(lambda: text.read(1 << 20), b""))
+    # perf prints no frames at all for the odd sample, so the counts may differ a little.
     words = ["script", "-i", inputs.fp_recording(bench), *HERE, "--no-inline"]
     for label, options in {"to a file": {"work": lines},
                            "to /dev/null": {"output": os.devnull}}.items():
         bench.compare({"devprof": bench.timed([DEVPROF, *words], **options),
                        "perf": bench.timed(["perf", *words], runs_once_if_slow=True, **options)},
-                      {"perf": 15}, work="lines", label=label)
+                      {"perf": 15}, work="lines", tolerance=0.0001, label=label)
 
 
 def bench_formats(bench):
