@@ -84,8 +84,6 @@ class RemoteJob(Job):
 class Guest(Shell):
     """Boots on entering a `with` block. QEMU dies with this process, however that ends."""
 
-    kernel_options = ""
-
     def __init__(self, debian_arch):
         self.debian_arch = debian_arch
         self._qemu = self._connection = None
@@ -139,7 +137,7 @@ class Guest(Shell):
             "-display", "none", "-serial", "stdio", "-initrd", image,
             "-kernel", next(self._kernel.glob("boot/vmlinuz-*")),
             "-append", f"console={self.console_device} quiet panic=-1 mitigations=off "
-                       f"cryptomgr.notests {self.kernel_options}",
+                       "cryptomgr.notests",
             "-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{self.endpoint.port}-:22",
             "-device", f"virtio-net-{self.virtio_bus},netdev=net",
             "-device", f"virtio-rng-{self.virtio_bus}"])

@@ -11,7 +11,6 @@ from support.runner import Runner
 from support.ssh import servers_folder
 
 MOST_PHONES = 32
-MOST_WITH_FINE_TIMERS = 2
 # Clear of 5555 to 5585, where an adb server looks for emulators.
 FIRST_TCP_PORT = 5600
 GUEST_PATH = "/sbin/lab:/usr/sbin:/usr/bin:/sbin"
@@ -57,10 +56,6 @@ class Phones(Guest):
     def __init__(self, count, shared=()):
         super().__init__("amd64")
         self._phones = [Phone(self, number) for number in range(count)]
-        # Each busy USB port runs a timer every 125 microseconds, and many leave an emulated CPU
-        # no time for anything else. The price: clock events sample at most 250 times a second.
-        if count > MOST_WITH_FINE_TIMERS:
-            self.kernel_options = "highres=off"
         # Only what does not change under the guest may be cached there.
         self._shares = sorted({**{Path(path): "rw,cache=mmap" for path in (ROOT, *shared)},
                                DOWNLOADS: "ro,cache=loose", Path("/usr"): "ro,cache=loose"}.items())
