@@ -22,9 +22,13 @@ def changed(board, change, undo):
         board.sh(undo)
 
 
+def sysctl(board, name, value):
+    path = f"/proc/sys/kernel/{name}"
+    return changed(board, f"echo {value} >{path}", f"echo {board.sh(f'cat {path}')} >{path}")
+
+
 def paranoid(board, level):
-    path = "/proc/sys/kernel/perf_event_paranoid"
-    return changed(board, f"echo {level} >{path}", f"echo {board.sh(f'cat {path}')} >{path}")
+    return sysctl(board, "perf_event_paranoid", level)
 
 
 def stand_in(board, folder, files):
@@ -147,3 +151,11 @@ def test_limits_of_an_ordinary_user(devprof, board, shapes):
     assert "user space only" in result.stderr and summary["lost"] == 0
     assert re.search(r"start_thread;in_thread|libc.*;in_thread",
                      devprof("report", "--format", "folded").stdout)
+
+
+def test_a_hidden_kallsyms_is_explained_and_never_stored(devprof, board, shapes, tmp_path):
+    with paranoid(board, 1), sysctl(board, "kptr_restrict", 2):
+        result = devprof(*board.user_flags, "record", *LIGHTLY, "--", shapes, "faults", "2000",
+                         env={"DEVPROF_CACHE": str(tmp_path)})
+    assert "kernel.kptr_restrict is 2); use --root" in result.stderr
+    assert list(tmp_path.glob("store/binaries/*")) and not list(tmp_path.glob("**/kallsyms"))
