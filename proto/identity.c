@@ -109,7 +109,7 @@ static uint64_t zip_directory_offset(int fd, uint64_t size)
     return magic == ZIP_END_MAGIC && offset + directory_size + sizeof end == size ? offset : 0;
 }
 
-static Identity hash_from(int fd, uint64_t offset)
+Identity identity_from_file_content(int fd, uint64_t offset)
 {
     XXH3_state_t state;
     XXH3_128bits_reset(&state);
@@ -131,12 +131,12 @@ Identity identity_of_file(int fd)
     uint8_t start[EI_NIDENT] = {0};
     read_at(fd, start, sizeof start, 0);
     if (memcmp(start, "PK\3\4", 4) == 0)
-        return hash_from(fd, zip_directory_offset(fd, (uint64_t)status.st_size));
+        return identity_from_file_content(fd, zip_directory_offset(fd, (uint64_t)status.st_size));
     if (memcmp(start, ELFMAG, SELFMAG) != 0)
-        return hash_from(fd, 0);
+        return identity_from_file_content(fd, 0);
     const Identity build_id =
         start[EI_CLASS] == ELFCLASS64 ? build_id_of_elf64(fd) : build_id_of_elf32(fd);
-    return build_id.kind ? build_id : hash_from(fd, 0);
+    return build_id.kind ? build_id : identity_from_file_content(fd, 0);
 }
 
 bool identity_equal(const Identity *a, const Identity *b)

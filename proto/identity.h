@@ -31,6 +31,7 @@ typedef struct {
 
 Identity identity_from_build_id(const void *bytes, size_t size);
 Identity identity_from_content(const void *data, size_t size);
+Identity identity_from_file_content(int fd, uint64_t offset);
 
 /* The GNU build id in raw ELF notes; IDENTITY_NONE without one. */
 Identity identity_from_notes(const void *notes, size_t size);

@@ -1,18 +1,17 @@
 #include "symfs/checksum.h"
 
-#include <glib.h>
+#include <string.h>
 #include <sys/xattr.h>
 
 #include "proto/identity.h"
 
 #define ATTRIBUTE "user.devprof.checksum"
 
+/* Read, not mapped: a network file system may briefly show a stale size, which would raise SIGBUS.
+ */
 static Identity checksum_of(int fd)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, FALSE, NULL);
-    return file ? identity_from_content(g_mapped_file_get_contents(file),
-                                        g_mapped_file_get_length(file))
-                : (Identity){0};
+    return identity_from_file_content(fd, 0);
 }
 
 void checksum_attach(int fd)
