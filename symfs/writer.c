@@ -13,6 +13,7 @@
 enum {
     LOCK_PATIENCE_SECONDS = 120, /* without any progress by the other writer */
     LOCK_PAUSE_US = 10000,
+    MAX_TURNS = 100000, /* other writers that may get the lock first */
 };
 
 struct SymfsFile {
@@ -89,24 +90,33 @@ static bool lock_patiently(int fd)
     return true;
 }
 
+/* Fails with ESTALE or ENOENT if the last holder removed the file meanwhile. A network file system
+ * can say so in any of these calls. */
+static int lock_partial(const char *path, bool waits)
+{
+    const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (fd < 0)
+        return -1;
+    struct stat held;
+    struct stat named;
+    if ((waits ? lock_patiently(fd) : flock(fd, LOCK_EX | LOCK_NB) == 0) && fstat(fd, &held) == 0 &&
+        stat(path, &named) == 0) {
+        errno = ESTALE;
+        if (named.st_ino == held.st_ino && (!held.st_size || ftruncate(fd, 0) == 0))
+            return fd;
+    }
+    close(fd);
+    return -1;
+}
+
 /* The partial file is also the lock. One that a dead writer left is simply taken over. */
 static int open_partial(const char *path, bool waits)
 {
-    for (;;) {
-        const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (fd < 0)
-            return -1;
-        struct stat held;
-        struct stat named;
-        const bool locked = (waits ? lock_patiently(fd) : flock(fd, LOCK_EX | LOCK_NB) == 0) &&
-                            fstat(fd, &held) == 0;
-        const bool current = locked && stat(path, &named) == 0 && named.st_ino == held.st_ino;
-        if (current && (!held.st_size || ftruncate(fd, 0) == 0))
-            return fd;
-        close(fd);
-        if (!locked || current)
-            return -1;
-    }
+    int fd = lock_partial(path, waits);
+    for (unsigned turn = 0; fd < 0 && (errno == ESTALE || errno == ENOENT) && turn < MAX_TURNS;
+         turn++)
+        fd = lock_partial(path, waits);
+    return fd;
 }
 
 static SymfsFile *file_new(const char *path, bool waits)

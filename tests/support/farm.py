@@ -44,12 +44,13 @@ def record_with_one_unplugged(devprof, phones, board):
 
     summary = json.loads((devprof.folder / "out/summary.json").read_text())
     rows = {row["device"]: row for row in summary["devices"]}
-    assert f"failed on 1 of {len(phones) + 1} devices:\n  {doomed.serial}: " in result.stderr
-    assert summary["fault"] == "device"
+    assert f"failed on 1 of {len(phones) + 1} devices:\n  {doomed.serial}: " in result.stderr, \
+        result.stderr
+    assert summary["fault"] == "device", summary
     for name, row in rows.items():
         recording, = row["runs"]
-        assert recording["partial"] == (name == doomed.serial)
+        assert recording["partial"] == (name == doomed.serial), row
         assert name == doomed.serial or row["outcome"] == "ok" and row["samples"], row
     stored = sum(path.stat().st_size for path in (devprof.cache / "store/binaries").iterdir())
-    assert sum(row["pulled_bytes"] for row in rows.values()) == stored
+    assert sum(row["pulled_bytes"] for row in rows.values()) == stored, (result.stdout, stored)
     return rows
