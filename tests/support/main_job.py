@@ -56,4 +56,6 @@ def assert_perf_agrees(devprof, symfs):
 
 
 def _named(counts):
-    return {name: samples for name, samples in counts.items() if "0x" not in name}
+    """perf 6.1 takes PLT stubs for part of `_init`, or gives them each other's names."""
+    return {name: samples for name, samples in counts.items()
+            if "0x" not in name and name != "_init" and not name.endswith("@plt")}
