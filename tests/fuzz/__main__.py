@@ -40,7 +40,8 @@ def main():
     if not targets:
         parser.error(f"no target matches; there are {', '.join(TARGETS)}")
     # Several targets sync files, which a disk would slow a hundredfold.
-    with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory(dir="/dev/shm") as fast, \
+    with tempfile.TemporaryDirectory() as work, \
+            tempfile.TemporaryDirectory(dir="/dev/shm") as fast, \
             Runner(Path(work), Path(fast)) as devprof:
         return not all([fuzz(target, options.seconds, devprof) for target in targets])
 

@@ -7,10 +7,11 @@
 
 #include "proto/cursor.h"
 
-#define FUZZ_TARGETS(X)                                                                            \
-    X(adb)                                                                                         \
-    X(archive) X(binary) X(codec) X(kallsyms) X(mapping) X(perf_data) X(request) X(session)        \
-        X(unwind)
+/* clang-format off */
+#define FUZZ_TARGETS(X) \
+    X(adb) X(archive) X(binary) X(codec) X(kallsyms) X(mapping) X(perf_data) X(request) X(session) \
+    X(unwind)
+/* clang-format on */
 
 #define FUZZ_DECLARE(name) void fuzz_##name(Cursor input);
 FUZZ_TARGETS(FUZZ_DECLARE)

@@ -54,7 +54,8 @@ def request(devprof):
     yield b"".join(meddler.pack_frame(*frame) for frame in frames)
     record = max((payload for _, payload in frames), key=len)
     yield record
-    yield struct.pack("<QQQ", 1, 1, 1) + b"etm\0\0cycles\0" + struct.pack("<I", len(record)) + record
+    yield (struct.pack("<QQQ", 1, 1, 1) + b"etm\0\0cycles\0" + struct.pack("<I", len(record))
+           + record)
 
 
 def codec(devprof):
@@ -126,14 +127,16 @@ def kallsyms(_):
 
 
 def mapping(_):
-    text = "x.View -> a.b:\n  1:2:void draw(int):4:5 -> c\n  1:2:int x.Y.go():9 -> c\n  int n -> a\n"
+    text = ("x.View -> a.b:\n  1:2:void draw(int):4:5 -> c\n  1:2:int x.Y.go():9 -> c\n"
+            "  int n -> a\n")
     yield text.encode()
     yield text.replace("\n", "\r").encode("utf-16")
     yield b"100 80 first\n0x140 80 second\n"
     load = struct.pack("<IIQQQQ", 1, 1, 0, 0x100, 4, 7) + b"f\0code"
     move = struct.pack("<IIQQQQQ", 1, 1, 0, 0x100, 0x200, 4, 7)
     yield struct.pack("<4sII", b"DTiJ", 1, 12) + b"".join(
-        struct.pack("<IIQ", kind, 16 + len(body), 0) + body for kind, body in enumerate([load, move]))
+        struct.pack("<IIQ", kind, 16 + len(body), 0) + body
+        for kind, body in enumerate([load, move]))
 
 
 def unwind(devprof):

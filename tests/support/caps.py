@@ -11,7 +11,7 @@ def _is_sanitized():
 
 
 def capped(devprof, *args, megabytes=200, **options):
-    """Past a cap, it dies of a signal. A sanitizer reserves terabytes, so it keeps its own count."""
+    """Past a cap, it dies of a signal. A sanitizer reserves terabytes, so it counts for itself."""
     caps = ["--cpu=20", *([] if _is_sanitized() else [f"--data={megabytes << 20}"])]
     counted = f"{devprof.env['ASAN_OPTIONS']}:hard_rss_limit_mb={3 * megabytes}"
     return devprof(*caps, DEVPROF, *args, program="prlimit", env={"ASAN_OPTIONS": counted},

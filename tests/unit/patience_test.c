@@ -23,7 +23,7 @@ enum {
 gint64 g_get_monotonic_time(void)
 {
     static atomic_llong now = 1LL << 50;
-    return now += TICK_MICROSECONDS;
+    return atomic_fetch_add(&now, TICK_MICROSECONDS);
 }
 
 typedef struct {
