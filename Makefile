@@ -1,4 +1,4 @@
-# `make` builds build/devprof and the agents. README.md lists the other targets.
+# `make` builds build/devprof and the agents. docs/development.md lists the other targets.
 VERSION := 0.1.0
 BUILD ?= build
 # Sysroots and lab images: downloaded once, and shared by every build variant.

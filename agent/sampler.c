@@ -245,6 +245,8 @@ Tracker *sampler_tracker(const Sampler *sampler)
 void sampler_enable(Sampler *sampler, bool enabled)
 {
     events_enable(sampler->events, enabled);
+    if (!enabled && !has_flag(sampler, RECORD_COUNT_ONLY))
+        tracker_note_pause(sampler->tracker);
 }
 
 void sampler_flush_trace(Sampler *sampler)

@@ -250,6 +250,17 @@ void tracker_name_thread(Tracker *tracker, pid_t pid, pid_t tid, const char *nam
     emit_name(tracker, name, trailer_at(pid, tid, 0));
 }
 
+void tracker_note_pause(Tracker *tracker)
+{
+    const RecordTrailer trailer =
+        trailer_at(RECORDS_EVERY_THREAD, RECORDS_EVERY_THREAD, clock_now_ns());
+    pthread_mutex_lock(&tracker->lock);
+    tracker->scratch.size = 0;
+    records_put_switch_in(&tracker->scratch, &trailer);
+    emit(tracker, buffer_cursor(&tracker->scratch));
+    pthread_mutex_unlock(&tracker->lock);
+}
+
 void tracker_describe_process(Tracker *tracker, pid_t pid, uint64_t time)
 {
     AUTO_BUFFER text = {0};

@@ -30,6 +30,9 @@ void tracker_flush(Tracker *tracker);
 void tracker_describe_process(Tracker *tracker, pid_t pid, uint64_t time);
 void tracker_name_thread(Tracker *tracker, pid_t pid, pid_t tid, const char *name);
 
+/* Says that sampling has paused, so a thread that is asleep will not be seen to wake. */
+void tracker_note_pause(Tracker *tracker);
+
 /* Whether the thread was forked by a tracked one, and so inherited its events. Answers only until
  * tracker_end_attaching. */
 bool tracker_saw_fork(Tracker *tracker, pid_t tid);

@@ -44,6 +44,11 @@ void records_put_comm(Buffer *out, const char *name, bool is_exec, const RecordT
     record_end(out, start, trailer);
 }
 
+void records_put_switch_in(Buffer *out, const RecordTrailer *trailer)
+{
+    record_end(out, record_begin(out, PERF_RECORD_SWITCH, 0), trailer);
+}
+
 void records_put_loss(Buffer *out, uint32_t type, uint64_t count, const RecordTrailer *trailer)
 {
     const size_t start = record_begin(out, type, 0);

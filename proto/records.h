@@ -12,7 +12,8 @@
      PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 
 enum {
-    RECORDS_FIRST_ID = 1, /* mapping and process records belong to the first event */
+    RECORDS_FIRST_ID = 1,             /* mapping and process records belong to the first event */
+    RECORDS_EVERY_THREAD = INT32_MAX, /* when this "thread" is switched in, sampling paused */
     RECORD_MAX_SIZE = UINT16_MAX,
 };
 
@@ -44,6 +45,8 @@ typedef struct {
 
 void records_put_mapping(Buffer *out, const RecordMapping *mapping, const RecordTrailer *trailer);
 void records_put_comm(Buffer *out, const char *name, bool is_exec, const RecordTrailer *trailer);
+
+void records_put_switch_in(Buffer *out, const RecordTrailer *trailer);
 
 /* `type` is PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES. */
 void records_put_loss(Buffer *out, uint32_t type, uint64_t count, const RecordTrailer *trailer);

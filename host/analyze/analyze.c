@@ -12,6 +12,7 @@ enum {
 struct Analysis {
     PerfFile *file;
     Machine *machine;
+    bool was_given_vmlinux;
 };
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
 Analysis *analysis_open(const char *path, const SymbolPaths *paths, GError **error)
 {
     g_autoptr(Analysis) analysis = g_new0(Analysis, 1);
+    analysis->was_given_vmlinux = paths->vmlinux;
     analysis->file = perf_file_open(path, error);
     if (analysis->file)
         analysis->machine = machine_scan(analysis->file, paths, error);
@@ -80,6 +82,20 @@ static void add_file_facts(const Analysis *analysis, Profile *profile)
             g_ptr_array_add(profile->facts, (char *)profile_string(profile, file->facts->pdata[i]));
 }
 
+/* kallsyms names the kernel all the same, so no gap would tell of it. */
+static void note_unused_vmlinux(const Analysis *analysis, Profile *profile)
+{
+    for (uint32_t i = 0; analysis->was_given_vmlinux && i < profile->binaries.count; i++) {
+        const BinaryKey *key = &profile->binaries.at[i].key;
+        const char *problem =
+            key->kind == BINARY_KERNEL
+                ? binary_problem(binary_set_get(analysis_binary_set(analysis), key))
+                : NULL;
+        if (problem)
+            profile_add_note(profile, "--vmlinux is not used: %s", problem);
+    }
+}
+
 static bool check_branches(const Analysis *analysis, ProfileEdges edges, GError **error)
 {
     const PerfFile *file = analysis->file;
@@ -124,6 +140,7 @@ bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile
     if (is_decoded) {
         builder_run(profile, analysis->machine, samplers, proguard, threads);
         add_file_facts(analysis, profile);
+        note_unused_vmlinux(analysis, profile);
     }
     file->event_count = recorded_events;
     return is_decoded;

@@ -4,6 +4,7 @@
 
 #include "host/perfdata/blocks.h"
 #include "host/perfdata/scan.h"
+#include "proto/records.h"
 
 enum {
     STRING_CHUNK_SIZE = 1 << 16,
@@ -359,5 +360,7 @@ uint64_t machine_time_blocked(const Machine *machine, int32_t tid, uint64_t time
     if (history_at(&machine->wakes, machine_key(tid), time) == THREAD_ENDED)
         return 0;
     const Version *wake = history_after(&machine->wakes, machine_key(tid), time);
-    return (wake ? wake->time : MAX(machine->end_time, time)) - time;
+    const Version *pause = history_after(&machine->wakes, machine_key(RECORDS_EVERY_THREAD), time);
+    const uint64_t end = pause ? pause->time : MAX(machine->end_time, time);
+    return (wake ? MIN(wake->time, end) : end) - time;
 }

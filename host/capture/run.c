@@ -255,7 +255,10 @@ static void explain_refusal(const Run *run, GError *refusal, GError **error)
                   refusal->message, failure.subject, allowance ? allowance : "unknown");
     } else if (from_agent &&
                (failure.cause == CAUSE_WORKLOAD || failure.cause == CAUSE_NO_TARGET)) {
-        error_set(error, status, "%s; check the name on the device", refusal->message);
+        error_set(error, status, "%s; %s", refusal->message,
+                  failure.error_number == EACCES
+                      ? "make it executable with chmod +x, on a mount without noexec"
+                      : "check the name on the device");
     } else {
         g_propagate_error(error, g_error_copy(refusal));
     }

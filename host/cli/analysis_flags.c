@@ -3,13 +3,22 @@
 #include "host/fleet/folder.h"
 #include "host/report/report.h"
 
-FlagTable input_flags(const char **path)
+static const char unnamed_input[] = DEFAULT_RECORDING;
+
+FlagTable input_flags(const char **path, const char *help)
 {
-    *path = DEFAULT_RECORDING;
-    return (FlagTable){{
-        {"input", 'i', OPTION_STRING, path, "FILE",
-         "a recording, a folder of them, or - (default: " DEFAULT_RECORDING ")"},
-    }};
+    *path = unnamed_input;
+    return (FlagTable){{{"input", 'i', OPTION_STRING, path, "FILE", help}}};
+}
+
+bool input_take_operand(const Invocation *invocation, const char **path, GError **error)
+{
+    const char *operand = invocation->operands[0];
+    if (operand && *path != unnamed_input)
+        return FAIL(error, STATUS_USAGE, "both %s and %s are given as the recording; name one",
+                    *path, operand);
+    *path = operand ? operand : *path;
+    return true;
 }
 
 FlagTable symbol_flags(SymbolPaths *paths)

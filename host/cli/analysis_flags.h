@@ -3,7 +3,7 @@
 #pragma once
 
 #include "host/analyze/analyze.h"
-#include "host/cli/options.h"
+#include "host/cli/cli.h"
 #include "host/profile/filter.h"
 
 #define DEFAULT_RECORDING "perf.data"
@@ -13,7 +13,12 @@ typedef struct {
 } FlagTable;
 
 /* -i. The path starts as DEFAULT_RECORDING. */
-FlagTable input_flags(const char **path);
+FlagTable input_flags(const char **path, const char *help);
+#define ANY_INPUT_HELP "a recording, a folder of them, or - (default: " DEFAULT_RECORDING ")"
+#define ONE_INPUT_HELP "a recording (default: " DEFAULT_RECORDING ")"
+
+/* The recording may be named by an operand in place of -i. */
+bool input_take_operand(const Invocation *invocation, const char **path, GError **error);
 
 /* --symfs, --symdir, --kallsyms and --vmlinux. */
 FlagTable symbol_flags(SymbolPaths *paths);

@@ -55,6 +55,7 @@ static Status dispatch(Invocation *invocation, int argc, char **argv, GError **e
         puts("devprof " DEVPROF_VERSION);
         return STATUS_OK;
     }
+    help |= first < argc && g_str_equal(argv[first], "help");
     if (help || first == argc) {
         print_help(help ? stdout : stderr);
         return help ? STATUS_OK : STATUS_USAGE;

@@ -154,6 +154,14 @@ static void explain_rejection(const Grammar *grammar, int code, const char *word
         error_set(error, STATUS_USAGE, "unknown option %s", word);
 }
 
+/* As in perf, `-g caller` takes the next word. A command or a recording is left alone. */
+static bool is_optional_value(const char *word, bool before_command)
+{
+    if (before_command)
+        return g_ascii_string_to_unsigned(word, 10, 0, G_MAXUINT64, NULL, NULL);
+    return word[0] != '-' && !(strpbrk(word, "./") && g_file_test(word, G_FILE_TEST_EXISTS));
+}
+
 int options_parse(const Option *const *tables, int argc, char **argv, bool stop_at_operand,
                   GError **error)
 {
@@ -167,9 +175,8 @@ int options_parse(const Option *const *tables, int argc, char **argv, bool stop_
             return -1;
         }
         const char *text = optarg ? optarg : "";
-        /* As in perf, `-g caller` takes the next word, unless that could start a command. */
-        if (spelling->option->kind == OPTION_OPTIONAL && !optarg && !stop_at_operand &&
-            optind < argc && argv[optind][0] != '-')
+        if (spelling->option->kind == OPTION_OPTIONAL && !optarg && optind < argc &&
+            is_optional_value(argv[optind], stop_at_operand))
             text = argv[optind++];
         const char *expected = store(spelling, text);
         if (expected) {

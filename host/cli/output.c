@@ -17,6 +17,18 @@ static bool fail_to_write(const Output *output, int cause, GError **error)
                 is_file(output) ? output->path : "the output", g_strerror(cause));
 }
 
+static bool is_recording(const char *path)
+{
+    static const char magic[] = "PERFILE2";
+    char start[sizeof magic] = {0};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    const bool found = fgets(start, sizeof start, file) && g_str_equal(start, magic);
+    fclose(file);
+    return found;
+}
+
 bool output_check(const Output *output, const char *input, GError **error)
 {
     if (!is_file(output))
@@ -27,9 +39,11 @@ bool output_check(const Output *output, const char *input, GError **error)
         g_autofree char *folder = g_path_get_dirname(output->path);
         return access(folder, W_OK) == 0 || fail_to_write(output, errno, error);
     }
-    if (stat(input, &source) == 0 && source.st_dev == target.st_dev &&
-        source.st_ino == target.st_ino)
-        return FAIL(error, STATUS_USAGE, "-o %s would overwrite the recording; choose another name",
+    const bool is_input = stat(input, &source) == 0 && source.st_dev == target.st_dev &&
+                          source.st_ino == target.st_ino;
+    if (is_input || (S_ISREG(target.st_mode) && is_recording(output->path)))
+        return FAIL(error, STATUS_USAGE,
+                    "-o %s would overwrite a recording; choose another name, or read it with -i",
                     output->path);
     return true;
 }

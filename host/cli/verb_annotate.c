@@ -52,7 +52,7 @@ static bool parse(Invocation *invocation, AnnotateFlags *flags, GError **error)
         {"no-pager", 0, OPTION_FLAG, &flags->output.no_pager, NULL, "do not page on a terminal"},
         {"stdio", 0, OPTION_FLAG, &flags->ignored, NULL, NULL},
         {0}};
-    const FlagTable input = input_flags(&flags->input);
+    const FlagTable input = input_flags(&flags->input, ANY_INPUT_HELP);
     const FlagTable samples = sample_flags(&flags->samples);
     const FlagTable symbols = symbol_flags(&flags->paths);
     if (!cli_parse(invocation,

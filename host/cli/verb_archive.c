@@ -52,13 +52,14 @@ static Status run(Invocation *invocation, GError **error)
                           {"all", 0, OPTION_FLAG, &options.all_binaries, NULL,
                            "also binaries that no stack passes through"},
                           {0}};
-    const FlagTable input = input_flags(&options.input);
+    const FlagTable input = input_flags(&options.input, ONE_INPUT_HELP);
     const FlagTable symbols = symbol_flags(&paths);
     if (!cli_parse(invocation, (const Option *[]){input.options, own, symbols.options, NULL},
                    error))
         return STATUS_OK;
     options.paths = paths;
-    options.input = invocation->operands[0] ? invocation->operands[0] : options.input;
+    if (!input_take_operand(invocation, &options.input, error))
+        return STATUS_OK;
     g_autofree char *folder = g_path_get_dirname(options.input);
     g_autofree char *beside =
         g_strconcat(g_str_has_suffix(options.input, "/") ? folder : options.input, ".zip", NULL);

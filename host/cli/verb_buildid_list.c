@@ -46,12 +46,13 @@ static Status run(Invocation *invocation, GError **error)
                           {"verbose", 'v', OPTION_FLAG, &verbose, NULL,
                            "say which file serves each binary, or why none does"},
                           {0}};
-    const FlagTable input = input_flags(&path);
+    const FlagTable input = input_flags(&path, ONE_INPUT_HELP);
     const FlagTable symbols = symbol_flags(&paths);
     if (!cli_parse(invocation, (const Option *[]){input.options, own, symbols.options, NULL},
                    error))
         return STATUS_OK;
-    path = invocation->operands[0] ? invocation->operands[0] : path;
+    if (!input_take_operand(invocation, &path, error))
+        return STATUS_OK;
     g_autoptr(Analysis) analysis = analysis_open(path, &paths, error);
     const AnalysisOptions options = {0};
     g_autoptr(Profile) profile = profile_new(options.detail);

@@ -159,13 +159,16 @@ static bool check_fit(const CollectJob *job, const Action *action, GError **erro
     const bool has_settings = job->interval_seconds >= 0 || job->duration_seconds >= 0 ||
                               start->limits.storage_limit || start->provider || start->frequency ||
                               start->binary_pattern || start->init_system || job->processes;
-    const bool fits = (!has_settings || action->run == run_start) &&
-                      (!job->json || action->run == run_start || action->run == run_status) &&
-                      (!job->output || action->run == run_process || action->run == run_report) &&
-                      (!job->input || action->run == run_report);
-    return fits ||
-           FAIL(error, STATUS_USAGE,
-                "an option is not for 'collect %s'; see 'devprof collect --help'", action->name);
+    const char *rule = NULL;
+    if (has_settings && action->run != run_start)
+        rule = "settings such as --interval are for 'collect start'";
+    else if (job->json && action->run != run_start && action->run != run_status)
+        rule = "--json is for 'collect start' and 'collect status'";
+    else if (job->output && action->run != run_process && action->run != run_report)
+        rule = "-o is for 'collect process' and 'collect report'";
+    else if (job->input && action->run != run_report)
+        rule = "-i is for 'collect report'";
+    return !rule || FAIL(error, STATUS_USAGE, "%s, not 'collect %s'", rule, action->name);
 }
 
 static Status run(Invocation *invocation, GError **error)

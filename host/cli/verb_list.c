@@ -50,6 +50,8 @@ static Status run(Invocation *invocation, GError **error)
     g_autoptr(GArray) events = events_list(device->session, invocation->operands, notes, error);
     if (!events || !device_restore_settings(device, error))
         return STATUS_OK;
+    if (!events->len)
+        g_ptr_array_add(notes, g_strdup("no event matches; 'devprof list' shows all that open"));
     /* The device needs nothing more from us, so `| head` may end us as it would any program. */
     signal(SIGPIPE, SIG_DFL);
     if (json)

@@ -80,6 +80,15 @@ static void print_summary(const RecordJob *job, const Device *device, const Reco
     json_decref(summary);
 }
 
+static const char *explain_no_samples(const RecordOptions *options, const RecordResult *result)
+{
+    if (result->totals.full)
+        return "it reached --size-limit first. Raise that";
+    if (options->target.delay_ms)
+        return "the target hardly ran once sampling began. Check -D, or raise -F";
+    return "the target hardly ran. Record for longer, or raise -F";
+}
+
 static bool judge(const RecordJob *job, const RecordResult *result, GError **error)
 {
     if (!run_check_commands(&job->options.target, &result->run, error))
@@ -87,9 +96,8 @@ static bool judge(const RecordJob *job, const RecordResult *result, GError **err
     if (!result->profile->quality.samples && result->profile->notes->len)
         return profile_check_whole(result->profile, job->options.output, error);
     if (!result->profile->quality.samples)
-        return FAIL(error, STATUS_GATE,
-                    "%s has no samples: the target hardly ran. Record for longer, or raise -F",
-                    job->options.output);
+        return FAIL(error, STATUS_GATE, "%s has no samples: %s", job->options.output,
+                    explain_no_samples(&job->options, result));
     return gates_check(&job->gates, result->profile, error);
 }
 

@@ -135,7 +135,7 @@ static bool parse(Invocation *invocation, ReportFlags *flags, GError **error)
         {"stdio", 0, OPTION_FLAG, &flags->ignored, NULL, "as in perf; always so"},
         {"force", 'f', OPTION_FLAG, &flags->ignored, NULL, NULL},
         {0}};
-    const FlagTable input = input_flags(&flags->input);
+    const FlagTable input = input_flags(&flags->input, ANY_INPUT_HELP);
     const FlagTable samples = sample_flags(&flags->samples);
     const FlagTable symbols = symbol_flags(&flags->paths);
     const FlagTable gates = gate_flags(&flags->gates);
@@ -144,9 +144,7 @@ static bool parse(Invocation *invocation, ReportFlags *flags, GError **error)
                                       gates.options, NULL},
                    error))
         return false;
-    if (invocation->operands[0])
-        flags->input = invocation->operands[0];
-    return interpret(flags, error);
+    return input_take_operand(invocation, &flags->input, error) && interpret(flags, error);
 }
 
 static bool dump(ReportFlags *flags, GError **error)

@@ -26,14 +26,15 @@ static Status run(Invocation *invocation, GError **error)
         {"no-pager", 0, OPTION_FLAG, &output.no_pager, NULL, "do not page on a terminal"},
         {"force", 'f', OPTION_FLAG, &ignored, NULL, NULL},
         {0}};
-    const FlagTable input = input_flags(&path);
+    const FlagTable input = input_flags(&path, ANY_INPUT_HELP);
     const FlagTable samples = sample_flags(&flags);
     const FlagTable symbols = symbol_flags(&paths);
     if (!cli_parse(invocation,
                    (const Option *[]){input.options, own, samples.options, symbols.options, NULL},
                    error))
         return STATUS_OK;
-    path = invocation->operands[0] ? invocation->operands[0] : path;
+    if (!input_take_operand(invocation, &path, error))
+        return STATUS_OK;
     if (!script_parse_fields(&options, fields, error) || !output_check(&output, path, error))
         return STATUS_USAGE;
     g_autoptr(Profile) profile =

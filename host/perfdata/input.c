@@ -67,7 +67,7 @@ int input_open(const char *path, GError **error)
     if (fd < 0) {
         const bool missing = errno == ENOENT || errno == ENOTDIR;
         error_set(error, missing ? STATUS_USAGE : STATUS_FAILED, "%s%s", g_strerror(errno),
-                  missing ? "; name a recording with -i, or make one with 'devprof record'" : "");
+                  missing ? "; name a recording, or make one with 'devprof record'" : "");
         return -1;
     }
     struct stat status;

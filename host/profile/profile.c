@@ -121,8 +121,11 @@ void profile_add_note(Profile *profile, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_ptr_array_add(profile->notes, g_strdup_vprintf(format, arguments));
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    /* Each recording of a folder may have the same to say. */
+    if (!g_ptr_array_find_with_equal_func(profile->notes, note, g_str_equal, NULL))
+        g_ptr_array_add(profile->notes, g_steal_pointer(&note));
 }
 
 void profile_add_stop(Profile *profile, ProfileStop stop)

@@ -9,7 +9,8 @@ import pytest
 from support import perfdata
 from support.process import run
 
-PID, BASE, KERNEL = 50, 0x550000000000, 0xffffffff81000000
+# No process has this id. perf would look for files in the mount namespace of one that did.
+PID, BASE, KERNEL = 5_000_000, 0x550000000000, 0xffffffff81000000
 SAMPLE_BRANCH_STACK = 1 << 11
 USER_CALL_STACK = 1 | 1 << 11 | 1 << 14 | 1 << 15  # and no flags or cycles
 HW_INDEX = 1 << 17

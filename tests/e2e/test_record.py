@@ -146,6 +146,11 @@ def test_workload_brackets_its_own_region(devprof, shapes, tmp_path):
     assert not any(fifo.exists() for fifo in fifos)
 
 
+def test_a_number_after_threads_is_no_command(devprof, workload):
+    summary = devprof.record("--local", "--threads", "1", "--", workload("split"), "0.1")
+    assert len(summary["readers"]) == 1
+
+
 def test_control_stops(devprof, workload):
     split = workload("split")
     devprof.record("--local", "--control", "fifo:ctl", "--", "sh", "-c",

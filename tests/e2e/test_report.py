@@ -124,6 +124,8 @@ class TestOptions:
         ("report -i /etc/passwd", 1, "not a recording"),
         ("report -i /dev/zero", 1, "not a recording"),
         ("report -o perf.data", 2, "overwrite"),
+        ("report -i - -o perf.data", 2, "overwrite"),
+        ("report -i typo perf.data", 2, "name one"),
         ("report -o typo/out", 2, "cannot write"),
         ("report -o /dev/full", 1, "No space"),
         ("script -o /dev/full", 1, "No space"),

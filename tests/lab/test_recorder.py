@@ -112,6 +112,21 @@ def test_time_blocked_beside_time_running(devprof, board, shapes):
     assert row["children_percent"] > 50
 
 
+def test_a_wait_ends_when_sampling_pauses(devprof, board, shapes):
+    """The shell sleeps across `disable`, and its waking is never seen."""
+    line = "echo disable >/tmp/ctl & sleep 3"
+    devprof.record(*board.flags, "--off-cpu", "--control", "fifo:/tmp/ctl", "-F", "200", "--",
+                   "sh", "-c", f"({shapes} naps 1; {line}); :")
+    times = [float(time) for time in devprof("script", "-G", "-F", "time").stdout.split(":")[:-1]]
+    longest = max(map(int, devprof("script", "-G", "-F", "period", "-e", "off-cpu").stdout.split()))
+    assert 0 < longest / 1e9 < max(times) - min(times) + 1
+
+
+def test_a_vmlinux_of_another_build_is_told_of(devprof, board, shapes):
+    devprof.record(*board.flags, *LIGHTLY, "--", shapes, "faults", "2000")
+    assert "--vmlinux is not used" in devprof("report", "--vmlinux", "/bin/ls").stdout
+
+
 def test_governor_and_conditions(devprof, board, shapes):
     policy = {"policy0/scaling_governor": "powersave", "policy0/scaling_cur_freq": 1800000,
               "policy0/scaling_available_governors": "powersave performance"}
