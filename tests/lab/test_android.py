@@ -131,7 +131,8 @@ def test_killed_host_leaves_nothing_of_simpleperf(devprof, android):
     assert "devprof-simpleperf" in android.state
     job.send_signal(signal.SIGKILL)
     wait_until(lambda: android.state == android.booted, "the properties to come back")
-    android.phone.sh("! /sbin/pidof simpleperf")
+    wait_until(lambda: not android.phone.sh("/sbin/pidof simpleperf", status=None),
+               "simpleperf to be reaped")
 
 
 @pytest.mark.parametrize("api", [34, 30])
