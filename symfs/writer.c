@@ -171,11 +171,11 @@ uint64_t symfs_file_size(const SymfsFile *file)
     return file->size;
 }
 
-bool symfs_file_commit(SymfsFile *file, const char *path, GError **error)
+bool symfs_file_commit(SymfsFile *file, GError **error)
 {
     checksum_attach(file->fd);
     /* A build id would not reveal a tail that a power cut had lost. */
-    if (fdatasync(file->fd) != 0 || rename(file->partial_path, path ? path : file->path) != 0)
+    if (fdatasync(file->fd) != 0 || rename(file->partial_path, file->path) != 0)
         return fail(error, "write", file->path);
     g_clear_pointer(&file->partial_path, g_free);
     return true;
@@ -194,8 +194,7 @@ void symfs_file_free(SymfsFile *file)
 bool symfs_store_bytes(const char *path, const void *data, size_t size, GError **error)
 {
     g_autoptr(SymfsFile) file = symfs_file_begin(path, error);
-    return file && symfs_file_write(file, data, size, error) &&
-           symfs_file_commit(file, NULL, error);
+    return file && symfs_file_write(file, data, size, error) && symfs_file_commit(file, error);
 }
 
 bool symfs_file_copy_from(SymfsFile *file, const char *source, GError **error)

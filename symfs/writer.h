@@ -32,8 +32,7 @@ bool symfs_file_write(SymfsFile *file, const void *data, size_t size, GError **e
 Identity symfs_file_identity(const SymfsFile *file);
 uint64_t symfs_file_size(const SymfsFile *file);
 
-/* `path` is where the file goes; NULL for the one that it began with. */
-bool symfs_file_commit(SymfsFile *file, const char *path, GError **error);
+bool symfs_file_commit(SymfsFile *file, GError **error);
 void symfs_file_free(SymfsFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymfsFile, symfs_file_free)
 

@@ -36,8 +36,7 @@ static bool copy_from_cache(const Symfs *symfs, const char *id)
         g_autofree char *source = symfs_kernel_path(symfs->cache_store, id, kernel_files[i]);
         g_autofree char *path = symfs_kernel_path(symfs->store, id, kernel_files[i]);
         g_autoptr(SymfsFile) file = symfs_file_begin(path, NULL);
-        if (!file || !symfs_file_copy_from(file, source, NULL) ||
-            !symfs_file_commit(file, NULL, NULL))
+        if (!file || !symfs_file_copy_from(file, source, NULL) || !symfs_file_commit(file, NULL))
             return false;
     }
     return layout != NULL;

@@ -62,8 +62,7 @@ static bool copy_from_cache(const Symfs *symfs, const Identity *identity, const 
         return true;
     g_autofree char *source = symfs_binary_path(symfs->cache_store, identity);
     g_autoptr(SymfsFile) file = symfs_file_begin(path, error);
-    return file && symfs_file_copy_from(file, source, error) &&
-           symfs_file_commit(file, NULL, error);
+    return file && symfs_file_copy_from(file, source, error) && symfs_file_commit(file, error);
 }
 
 /* A stripped file and its unstripped twin share a build id, so the device is asked even for a file
@@ -90,7 +89,7 @@ static bool pull_identified(Puller *puller, const BinaryKey *key, GError **error
         const Identity received = symfs_file_identity(file);
         if (!identity_equal(&received, &key->identity))
             return FAIL(error, STATUS_REFUSED, "%s changed while it was sent", key->path);
-        if (!symfs_file_commit(file, NULL, error))
+        if (!symfs_file_commit(file, error))
             return false;
     }
     symfs_show_binary(symfs, path, key->path);
@@ -106,19 +105,18 @@ static bool pull_identified(Puller *puller, const BinaryKey *key, GError **error
 /* Another tool's recording may give only a path. The view is then the only way to the file. */
 static bool pull_by_path(Puller *puller, const BinaryKey *key, GError **error)
 {
-    const Symfs *symfs = puller->symfs;
-    const Identity provisional = identity_from_content(key->path, strlen(key->path));
-    g_autofree char *provisional_path = symfs_binary_path(symfs->store, &provisional);
-    g_autoptr(SymfsFile) file = symfs_file_begin(provisional_path, error);
-    if (!file || !receive_binary(&(Transfer){puller, file, key->path}, &key->identity, 0, error))
+    /* No file is larger than this, so the answer is only its identity. */
+    AUTO_BUFFER request = {0};
+    buffer_put(&request, &(WirePull){.held_size = UINT64_MAX}, sizeof(WirePull));
+    buffer_string(&request, key->path);
+    Cursor reply;
+    if (!session_request(puller->device->session, WIRE_PULL_BINARY, &request, NULL, &reply, error))
         return false;
-    const Identity identity = symfs_file_identity(file);
-    g_autofree char *path = symfs_binary_path(symfs->store, &identity);
-    if (symfs_binary_size(symfs->store, &identity) < symfs_file_size(file) &&
-        !symfs_file_commit(file, path, error))
-        return false;
-    symfs_show_binary(symfs, path, key->path);
-    return true;
+    BinaryKey found = *key;
+    cursor_read(&reply, &found.identity, sizeof found.identity);
+    if (!identity_is_known(&found.identity) || found.identity.size > IDENTITY_MAX_SIZE)
+        return FAIL(error, STATUS_REFUSED, "the device cannot identify %s", key->path);
+    return pull_identified(puller, &found, error);
 }
 
 static bool pull_jit_file(Puller *puller, const BinaryKey *key, SymfsJitKind kind, GError **error)
@@ -138,7 +136,7 @@ static bool pull_jit_file(Puller *puller, const BinaryKey *key, SymfsJitKind kin
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    if (!symfs_file_commit(file, NULL, error))
+    if (!symfs_file_commit(file, error))
         return false;
     g_autofree char *shown = g_strdup_printf("/tmp/perf-%u.map", key->pid);
     if (kind == SYMFS_PERF_MAP)

@@ -1,8 +1,11 @@
 """The main job on this machine: record, pull symbols, report."""
+import json
+
 import pytest
 
 from support.main_job import assert_perf_agrees, check_nothing_is_pulled_twice, check_split
 from support.process import ReservedPort
+from support.reports import samples_by
 
 
 def test_the_split_is_reported_and_a_second_recording_pulls_nothing(devprof, workload):
@@ -24,6 +27,15 @@ def test_stock_perf_gives_the_same_counts(devprof, workload, call_graph):
     devprof.record("--local", "--call-graph", call_graph, "--symfs", symfs,
                    "--", workload("split"), "0.2")
     assert_perf_agrees(devprof, symfs)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-buildid"]], ids=["build-ids", "paths"])
+def test_binaries_of_perfs_recording_are_pulled_once(devprof, perf, workload, flags):
+    perf("record", "-N", *flags, "-e", "cpu-clock:u", "--", workload("split"), "0.2")
+    first, second = (json.loads(devprof("--local", "pull-symbols", "--symfs", "symfs", "--json")
+                                .stdout)["pulled_bytes"] for _ in range(2))
+    assert first >= workload("split").stat().st_size and second == 0
+    assert samples_by(devprof.report("--symfs", "symfs"), "symbol")["three_parts"]
 
 
 def assert_one_message(result, cause):
