@@ -192,7 +192,7 @@ def test_a_store_of_format_1_opens_and_a_newer_one_is_refused(devprof, collect):
     ([], "takes start, stop"),
     (["once"], "needs a TAG"),
     (["once", "../up"], "needs a TAG"),
-    (["stop", "--interval", "5"], "not for 'collect stop'"),
+    (["stop", "--interval", "5"], "not 'collect stop'"),
     (["start", "--interval", "0"], "at most --interval"),
     (["start", "--binary", "("], "regular expression"),
     (["start", "--provider", "x"], "etm, sampling or logging"),
