@@ -44,3 +44,6 @@ void decoder_free(Decoder *decoder);
 
 /* Appends the next perf record to `out`. False, with nothing appended, if `in` is damaged. */
 bool decoder_take_record(Decoder *decoder, Cursor *in, Buffer *out);
+
+/* Takes the next record only if it is of `type`, which is not the samples'. */
+bool decoder_take_if(Cursor *in, uint32_t type, Cursor *record);

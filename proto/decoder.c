@@ -133,26 +133,36 @@ static void take_sample(CodecState *state, uint8_t flags, Cursor *in, Buffer *ou
     memcpy(out->data + start, head, sizeof *head);
 }
 
-static void take_other_record(Cursor *in, Buffer *out)
+static Cursor take_other_record(Cursor *in)
 {
     struct perf_event_header header;
     Cursor ahead = *in;
     cursor_read(&ahead, &header, sizeof header);
-    const uint8_t *record = cursor_take(in, header.size);
-    if (record && header.size >= sizeof header)
-        buffer_put(out, record, header.size);
-    else
+    if (header.size < sizeof header)
         cursor_fail(in);
+    return cursor_slice(in, header.size);
+}
+
+bool decoder_take_if(Cursor *in, uint32_t type, Cursor *record)
+{
+    Cursor ahead = *in;
+    if (cursor_u8(&ahead) & CODEC_SAMPLE || cursor_u32(&ahead) != type)
+        return false;
+    cursor_u8(in);
+    *record = take_other_record(in);
+    return true;
 }
 
 bool decoder_take_record(Decoder *decoder, Cursor *in, Buffer *out)
 {
     const size_t start = out->size;
     const uint8_t flags = cursor_u8(in);
-    if (flags & CODEC_SAMPLE)
+    if (flags & CODEC_SAMPLE) {
         take_sample(&decoder->state, flags, in, out);
-    else
-        take_other_record(in, out);
+    } else {
+        const Cursor record = take_other_record(in);
+        buffer_put(out, record.at, cursor_left(&record));
+    }
     if (in->failed)
         out->size = start;
     return !in->failed;

@@ -115,20 +115,13 @@ static void end_round_if_due(Intake *intake)
     buffer_put(perf_writer_records(intake->writer), &round, sizeof round);
 }
 
-/* Takes the writer's last record back, if it is a piece of trace. */
-static bool take_trace(Intake *intake, Stream *stream, size_t start, Cursor *encoded)
+static void take_trace(Intake *intake, Stream *stream, Cursor *piece)
 {
-    Buffer *out = perf_writer_records(intake->writer);
-    Cursor piece = cursor_over(out->data + start, out->size - start);
-    if (cursor_u32(&(Cursor){piece.at, piece.end, false}) != WIRE_TRACE_PIECE)
-        return false;
-    out->size = start;
-    intake->totals.full = !trace_intake_take(&stream->trace, &piece, intake->aux_bytes,
+    const Buffer *out = perf_writer_records(intake->writer);
+    const size_t start = out->size;
+    intake->totals.full = !trace_intake_take(&stream->trace, piece, intake->aux_bytes,
                                              intake->writer, intake->size_limit);
     intake->totals.trace_bytes += out->size - start;
-    if (piece.failed)
-        cursor_fail(encoded);
-    return true;
 }
 
 bool intake_take(Intake *intake, Cursor payload, GError **error)
@@ -143,11 +136,16 @@ bool intake_take(Intake *intake, Cursor payload, GError **error)
         stream ? inflate_payload(intake, &stream->inflater, payload) : (Cursor){.failed = true};
     Buffer *out = perf_writer_records(intake->writer);
     while (cursor_left(&encoded) && !totals->full) {
+        Cursor piece;
+        if (decoder_take_if(&encoded, WIRE_TRACE_PIECE, &piece)) {
+            take_trace(intake, stream, &piece);
+            if (piece.failed)
+                cursor_fail(&encoded);
+            continue;
+        }
         const size_t start = out->size;
         if (!decoder_take_record(stream->decoder, &encoded, out))
             break;
-        if (take_trace(intake, stream, start, &encoded))
-            continue;
         totals->full = perf_writer_size(intake->writer) > intake->size_limit;
         if (totals->full ||
             !count_record(totals, cursor_over(out->data + start, out->size - start)))
