@@ -1,6 +1,5 @@
 /* Finds the verb, runs it, and turns its outcome into a message and an exit status. */
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -76,11 +75,6 @@ static Status dispatch(Invocation *invocation, int argc, char **argv, GError **e
 
 int main(int argc, char **argv)
 {
-    enum {
-        HEAP_STEP = 16 << 20
-    };
-    /* Each growth of a thread's heap is a system call that stalls the others' page faults. */
-    mallopt(M_TOP_PAD, HEAP_STEP);
     signal(SIGXFSZ, SIG_IGN);
     g_autoptr(GError) error = NULL;
     Invocation invocation = {.command_line = argv, .console = &terminal_console};
