@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support.binaries import binutil, build_plugin, functions, offsets_of, put_stripped
-from support.stacks import assert_stacks_are_whole, folded_stacks, script_stacks
+from support.stacks import assert_stacks_are_whole, compare_with_perf, folded_stacks
 
 OMIT = "-fomit-frame-pointer"
 NO_TABLES = "-g0 -fno-asynchronous-unwind-tables"
@@ -57,18 +57,11 @@ def test_stacks_that_stop_early_are_summed_up_with_the_fix(devprof, workload, op
 
 
 def test_an_interpreters_stacks_are_those_of_perf(devprof, perf):
-    perf("record", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf,32768", "--",
-         sys.executable, "-c", "import json, re\nfor n in range(300): "
-         "re.compile(f'(a|b{n})+c' * 9); sorted(json.loads(json.dumps([*range(1000)])), key=str)")
-    ours, theirs = script_stacks(devprof), script_stacks(perf)
-    assert len(ours) == len(theirs) > 50
-    complete = [(mine, stack) for mine, stack in zip(ours, theirs)
-                if stack and stack[-1].symbol == "_start"]
-    assert len(complete) > len(theirs) / 2
-    same = [mine for mine, stack in complete
-            if [(frame.address, frame.dso) for frame in mine]
-            == [(frame.address, frame.dso) for frame in stack]]
-    assert len(same) >= 0.99 * len(complete)
+    counts = compare_with_perf(devprof, perf, [
+        sys.executable, "-c", "import json, re\nfor n in range(300): "
+        "re.compile(f'(a|b{n})+c' * 9); sorted(json.loads(json.dumps([*range(1000)])), key=str)"])
+    assert counts["ours"] >= counts["perf"] > counts["samples"] / 2 > 25
+    assert counts["same"] >= 0.99 * counts["perf"]
 
 
 def rules_at(devprof, program, addresses):

@@ -27,6 +27,28 @@ def script_stacks(tool, *args):
             for block in text.split("\n\n") if block.strip()]
 
 
+def _reaches_start(stack):
+    """_start has no name in a stripped program, but what it calls does."""
+    return len(stack) > 1 and stack[-2].symbol.startswith("__libc_start_main")
+
+
+def compare_with_perf(devprof, perf, workload):
+    """Has perf record. Counts the samples, the stacks that each tool takes to _start, and those of
+    perf's that are the same in ours, frame for frame."""
+    perf("record", "-N", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf,32768", "--",
+         *workload)
+    ours, theirs = script_stacks(devprof, "--symfs", "/"), script_stacks(perf)
+    assert len(ours) == len(theirs)
+    counts = Counter(samples=len(ours))
+    for mine, stack in zip(ours, theirs):
+        counts["ours"] += _reaches_start(mine)
+        if _reaches_start(stack):
+            counts["perf"] += 1
+            counts["same"] += ([(frame.address, frame.dso) for frame in mine]
+                               == [(frame.address, frame.dso) for frame in stack])
+    return counts
+
+
 def assert_stacks_are_whole(devprof, *args, places=tuple(PLACES)):
     """`places` must have been sampled. A stack in any place must be whole, and count as such."""
     stacks = folded_stacks(devprof, *args)
