@@ -52,10 +52,13 @@ def assert_perf_agrees(devprof, symfs):
         theirs = Perf(devprof, version).samples_by_symbol(
             "--symfs", symfs, "--kallsyms", symfs / "kallsyms", "--no-inline")
         assert theirs.total() == ours.total(), version
-        assert _named(theirs) == _named(ours), version
+        named = _named(ours)
+        assert {name: theirs[name] for name in named} == named, version
+        # perf also names the odd address that lies in no function.
+        assert sum(_named(theirs).values()) - sum(named.values()) <= 2 + ours.total() / 100, version
 
 
 def _named(counts):
     """perf 6.1 takes PLT stubs for part of `_init`, or gives them each other's names."""
     return {name: samples for name, samples in counts.items()
-            if "0x" not in name and name != "_init" and not name.endswith("@plt")}
+            if "0x" not in name and name not in ("_init", ".plt") and not name.endswith("@plt")}

@@ -71,7 +71,9 @@ class Phones(Guest):
 
     def reset(self):
         """Ends any adb server in the guest, and plugs in what a test left unplugged or unrooted."""
-        self.sh("phone reset")
+        # dropbear can lose a command that starts just after another was killed.
+        if self.run("phone reset", status=(0, 255)).returncode:
+            self.sh("phone reset")
 
     def _modules(self):
         return ["virtio_pci", "9pnet_virtio", "9p", "usb_f_fs", "dummy_hcd"]
