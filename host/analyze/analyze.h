@@ -9,6 +9,7 @@
 #include "host/profile/profile.h"
 
 typedef struct Analysis Analysis;
+typedef struct Pass Pass;
 
 /* Zero means everything, in the least detail that has stacks. */
 typedef struct {
@@ -32,6 +33,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 /* Adds the samples to `profile`, in its detail. It may already hold other recordings. */
 bool analysis_add_to(Analysis *analysis, const AnalysisOptions *options, Profile *profile,
                      GError **error);
+
+/* For those who drive the second pass themselves (pass.h). */
+Pass *analysis_start_pass(Analysis *analysis, const AnalysisOptions *options, Profile *profile,
+                          GError **error);
 
 const PerfFile *analysis_file(const Analysis *analysis);
 

@@ -1,6 +1,5 @@
 #include "host/analyze/builder.h"
 
-#include "host/analyze/namer.h"
 #include "host/base/large.h"
 
 enum {
@@ -19,28 +18,10 @@ typedef struct {
 
 typedef struct {
     Profile *profile;
-    const Machine *machine;
     Namer *namer;
-    uint32_t *events;  /* the profile's, for each of the file's */
-    uint32_t *pending; /* stacks on the way to the current one that are not translated yet */
+    const uint32_t *events; /* the profile's, for each of the file's */
+    uint32_t *pending;      /* stacks on the way to the current one that are not translated yet */
 } Builder;
-
-static ProfileEvent describe_event(const PerfFile *file, uint32_t index)
-{
-    const struct perf_event_attr *attr = &file->events[index].attr;
-    const bool is_clock =
-        attr->type == PERF_TYPE_SOFTWARE &&
-        (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-    ProfileEvent event = {
-        .name = file->events[index].name,
-        .unit = is_clock ? UNIT_RUNNING_NS : UNIT_COUNT,
-        .has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
-        .is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT,
-    };
-    if ((int)index == file->off_cpu_event)
-        event = (ProfileEvent){"off-cpu", UNIT_BLOCKED_NS, .has_stacks = event.has_stacks};
-    return event;
-}
 
 static Translation start_translation(Namer *namer, const Sampler *sampler)
 {
@@ -72,12 +53,14 @@ static uint32_t push_location(Builder *builder, Translation *translation, uint32
 {
     if (translation->frames[location])
         return profile_add_stack(builder->profile, caller, translation->frames[location] - 1);
-    const uint32_t request = translation->requests[location] - 1;
-    const uint32_t stack = namer_push(builder->namer, caller, request);
-    uint32_t frame = 0;
-    if (namer_sole_frame(builder->namer, request, &frame))
-        translation->frames[location] = frame + 1;
-    return stack;
+    uint32_t count = 0;
+    const uint32_t *frames =
+        namer_frames(builder->namer, translation->requests[location] - 1, &count);
+    if (count == 1)
+        translation->frames[location] = frames[0] + 1;
+    for (uint32_t i = 0; i < count; i++)
+        caller = profile_add_stack(builder->profile, caller, frames[i]);
+    return caller;
 }
 
 static uint32_t translate_stack(Builder *builder, Translation *translation, uint32_t stack)
@@ -97,13 +80,9 @@ static uint32_t translate_stack(Builder *builder, Translation *translation, uint
 
 static uint32_t translate_thread(Builder *builder, Translation *translation, uint32_t index)
 {
-    if (!translation->threads[index]) {
-        ProfileThread thread = translation->sampler->threads.at[index];
-        g_autofree char *number = thread.comm ? NULL : g_strdup_printf(":%d", thread.tid);
-        if (number)
-            thread.comm = builder->machine->file->tool == TOOL_SIMPLEPERF ? "unknown" : number;
-        translation->threads[index] = profile_add_thread(builder->profile, thread) + 1;
-    }
+    if (!translation->threads[index])
+        translation->threads[index] =
+            namer_thread(builder->namer, translation->sampler->threads.at[index]) + 1;
     return translation->threads[index] - 1;
 }
 
@@ -142,8 +121,7 @@ static void add_entries(Builder *builder, Translation *translation, const Profil
     }
     for (uint32_t i = 0; i < count; i++) {
         profile_add_entry(profile, entries[i]);
-        if (!profile->detail.timeline_only)
-            count_names(profile, entries[i].stack, entries[i].samples);
+        count_names(profile, entries[i].stack, entries[i].samples);
     }
 }
 
@@ -165,11 +143,7 @@ static void add_batch(Builder *builder, Translation *translation, const Batch *b
         sample->event = builder->events[sample->event];
         sample->thread = translate_thread(builder, translation, sample->thread);
         sample->stack = translate_stack(builder, translation, sample->stack);
-        sample->fields = profile_string(profile, sample->fields);
     }
-    /* In a loop of their own, the cache misses of these overlap. */
-    for (guint i = 0; profile->detail.timeline_only && i < count; i++)
-        count_names(profile, samples[i].stack, 1);
 }
 
 static int compare_batches(const void *a, const void *b)
@@ -210,43 +184,12 @@ static void add_batches(Builder *builder, GArray *translations)
     profile_sort_timeline(builder->profile);
 }
 
-static int compare_ends(const void *a, const void *b)
-{
-    return memcmp(a, b, offsetof(StackEnds, stacks));
-}
-
-static void add_quality(Builder *builder, const GPtrArray *samplers)
-{
-    Profile *profile = builder->profile;
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(StackEnds));
-    for (guint i = 0; i < samplers->len; i++) {
-        const Sampler *sampler = samplers->pdata[i];
-        g_array_append_vals(all, sampler->ends.at, sampler->ends.count);
-        profile->quality.damaged_records += sampler->damaged;
-    }
-    g_array_sort(all, compare_ends);
-    for (guint i = 0; i < all->len; i++) {
-        const StackEnds *ends = &g_array_index(all, StackEnds, i);
-        if (ends->end == WALK_NO_STACK)
-            continue;
-        profile->quality.stacks += ends->stacks;
-        if (ends->end == UNWIND_COMPLETE) {
-            profile->quality.complete_stacks += ends->stacks;
-            continue;
-        }
-        profile_add_stop(profile,
-                         (ProfileStop){walk_end_cause(ends->end),
-                                       namer_binary(builder->namer, ends->code),
-                                       .fix = walk_end_fix(ends->end), .stacks = ends->stacks});
-    }
-}
-
 /* The samplers have much in common, so two of them give a fair guess. */
 static void reserve_tables(Profile *profile, const GPtrArray *samplers)
 {
     uint32_t stacks = 0;
     uint32_t entries = 0;
-    for (guint i = 0; i < MIN(samplers->len, 2) && !profile->detail.timeline_only; i++) {
+    for (guint i = 0; i < MIN(samplers->len, 2); i++) {
         const Sampler *sampler = samplers->pdata[i];
         stacks += sampler->table.stacks.count;
         entries += sampler->entries.count;
@@ -256,25 +199,18 @@ static void reserve_tables(Profile *profile, const GPtrArray *samplers)
                    sizeof(ProfileEntry));
 }
 
-void builder_run(Profile *profile, const Machine *machine, const GPtrArray *samplers,
-                 const Proguard *proguard, uint32_t threads)
+void builder_run(const Pass *pass)
 {
-    g_autoptr(Namer) namer = namer_new(profile, machine->catalog, proguard);
     g_autoptr(GArray) translations = g_array_new(FALSE, FALSE, sizeof(Translation));
     g_array_set_clear_func(translations, translation_clear);
-    for (guint i = 0; i < samplers->len; i++) {
-        const Translation translation = start_translation(namer, samplers->pdata[i]);
+    for (guint i = 0; i < pass->samplers->len; i++) {
+        const Translation translation = start_translation(pass->namer, pass->samplers->pdata[i]);
         g_array_append_val(translations, translation);
     }
-    namer_resolve(namer, threads);
+    namer_resolve(pass->namer, pass->threads);
 
-    const PerfFile *file = machine->file;
-    g_autofree uint32_t *events = g_new(uint32_t, file->event_count);
-    for (uint32_t i = 0; i < file->event_count; i++)
-        events[i] = profile_add_event(profile, describe_event(file, i));
     g_autofree uint32_t *pending = g_new(uint32_t, WALKER_MAX_DEPTH);
-    Builder builder = {profile, machine, namer, events, pending};
-    reserve_tables(profile, samplers);
+    Builder builder = {pass->profile, pass->namer, pass->events, pending};
+    reserve_tables(pass->profile, pass->samplers);
     add_batches(&builder, translations);
-    add_quality(&builder, samplers);
 }

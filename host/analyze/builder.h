@@ -2,8 +2,6 @@
  */
 #pragma once
 
-#include "host/analyze/proguard.h"
-#include "host/analyze/sampler.h"
+#include "host/analyze/pass.h"
 
-void builder_run(Profile *profile, const Machine *machine, const GPtrArray *samplers,
-                 const Proguard *proguard, uint32_t threads);
+void builder_run(const Pass *pass);

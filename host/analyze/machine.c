@@ -4,6 +4,7 @@
 
 #include "host/perfdata/blocks.h"
 #include "host/perfdata/scan.h"
+#include "proto/memory.h"
 #include "proto/records.h"
 
 enum {
@@ -73,6 +74,8 @@ static void scan_sample(Scan *scan, const PerfRecord *record)
         return;
     scan->last_sample_time = sample.time;
     span_time(machine, sample.time);
+    uint64_t *earliest = &machine->earliest_from[machine->block_count - 1];
+    *earliest = MIN(*earliest, sample.time);
     if (scan->wakes_on_samples)
         add_wake(scan, sample.tid, sample.time, false);
     if (!machine_samples_counters(machine, &sample) ||
@@ -190,7 +193,8 @@ static void scan_record(void *context, const PerfRecord *record)
 {
     Scan *scan = context;
     Machine *machine = scan->machine;
-    machine->block_count = block_index_of(record) + 1;
+    while (machine->block_count <= block_index_of(record))
+        ARRAY_PUSH(machine->earliest_from, machine->block_count) = UINT64_MAX;
     if (record->type != PERF_RECORD_SAMPLE)
         trace_index_add(&machine->trace, machine->file, record);
     if (record->type == PERF_RECORD_SAMPLE)
@@ -321,6 +325,7 @@ Machine *machine_scan(PerfFile *file, const SymbolPaths *paths, GError **error)
     machine->file = file;
     machine->strings = g_string_chunk_new(STRING_CHUNK_SIZE);
     machine->has_times = has_times(file);
+    machine->was_given_vmlinux = paths->vmlinux;
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Change));
     g_autoptr(GArray) wakes =
         file->off_cpu_event < 0 ? NULL : g_array_new(FALSE, FALSE, sizeof(Wake));
@@ -328,6 +333,9 @@ Machine *machine_scan(PerfFile *file, const SymbolPaths *paths, GError **error)
     Scan scan = {machine, changes, wakes,
                  .wakes_on_samples = file->tool == TOOL_SIMPLEPERF && !records_switches(file)};
     const bool scanned = perf_file_scan(file, SAMPLES_SKIMMED, scan_record, &scan, error);
+    for (uint32_t i = machine->block_count; i > 1; i--)
+        machine->earliest_from[i - 2] =
+            MIN(machine->earliest_from[i - 2], machine->earliest_from[i - 1]);
     trace_index_finish(&machine->trace);
     for (size_t i = 0; machine->trace.unit_count && i < machine->trace.fragment_count; i++)
         span_time(machine, machine->trace.fragments[i].time);
@@ -351,6 +359,7 @@ void machine_free(Machine *machine)
     history_clear(&machine->processes);
     history_clear(&machine->wakes);
     history_clear(&machine->counters);
+    free(machine->earliest_from);
     g_string_chunk_free(machine->strings);
     g_free(machine);
 }

@@ -31,6 +31,8 @@ typedef struct Machine {
     uint64_t first_time, last_time; /* of the samples */
     uint64_t end_time;              /* of all records */
     uint32_t block_count;
+    uint64_t *earliest_from; /* for each block: the earliest sample there or in a later one */
+    bool was_given_vmlinux;
 } Machine;
 
 /* Makes the file's first pass. */

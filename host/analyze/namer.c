@@ -8,20 +8,21 @@ enum {
     MAX_INLINE_DEPTH = 64
 };
 
+/* A part of Namer.frames, outermost first. */
+typedef struct {
+    uint32_t first, count;
+} FrameRun;
+
 typedef struct {
     Location location;
 
-    uint32_t next; /* the same code's next request, plus one */
+    uint32_t next; /* the same code's next unresolved request, plus one */
     uint32_t source_count;
     SourceFrame *sources; /* innermost first */
     Symbol symbol;        /* with a NULL name if there is none */
     uint64_t address;
+    FrameRun run; /* empty until needed */
 } Request;
-
-/* A request's part of Namer.frames, outermost first; empty until needed. */
-typedef struct {
-    uint32_t first, count;
-} FrameRun;
 
 /* Saves hashing a name for each of its addresses. */
 typedef struct {
@@ -42,8 +43,8 @@ struct Namer {
     INTERN_TABLE(Request) requests;
     CodeState *codes;
     INTERN_TABLE(KnownFunction) functions;
-    FrameRun *runs; /* of each request */
-    GArray *frames; /* uint32_t */
+    GArray *asked_codes; /* uint32_t: those with unresolved requests */
+    GArray *frames;      /* uint32_t */
 };
 
 Namer *namer_new(Profile *profile, Catalog *catalog, const Proguard *proguard)
@@ -53,6 +54,7 @@ Namer *namer_new(Profile *profile, Catalog *catalog, const Proguard *proguard)
     namer->catalog = catalog;
     namer->proguard = proguard;
     namer->codes = g_new0(CodeState, catalog->entries.count);
+    namer->asked_codes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     namer->frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     return namer;
 }
@@ -63,7 +65,7 @@ void namer_free(Namer *namer)
         g_free(namer->requests.at[i].sources);
     intern_clear(&namer->requests.base);
     intern_clear(&namer->functions.base);
-    g_free(namer->runs);
+    g_array_unref(namer->asked_codes);
     g_array_unref(namer->frames);
     g_free(namer->codes);
     g_free(namer);
@@ -75,8 +77,11 @@ uint32_t namer_request(Namer *namer, const Location *location)
     const Request request = {*location, .next = code->first_request};
     const uint32_t count = namer->requests.count;
     const uint32_t index = INTERN_BY(namer->requests, &request, offsetof(Request, next));
-    if (index == count)
-        code->first_request = index + 1;
+    if (index < count)
+        return index;
+    if (!code->first_request)
+        g_array_append_val(namer->asked_codes, location->code);
+    code->first_request = index + 1;
     return index;
 }
 
@@ -97,9 +102,10 @@ static void resolve_request(const ProfileDetail *detail, const Code *code, Reque
     request->source_count = (uint32_t)count;
 }
 
-static void resolve_code(void *context, uint32_t code)
+static void resolve_code(void *context, uint32_t index)
 {
     Namer *namer = context;
+    const uint32_t code = g_array_index(namer->asked_codes, uint32_t, index);
     for (uint32_t next = namer->codes[code].first_request; next;) {
         Request *request = &namer->requests.at[next - 1];
         resolve_request(&namer->profile->detail, catalog_code(namer->catalog, code), request);
@@ -110,19 +116,28 @@ static void resolve_code(void *context, uint32_t code)
                 binary_link_base(catalog_code(namer->catalog, code)->binary);
         next = request->next;
     }
+    namer->codes[code].first_request = 0;
+}
+
+static int compare_codes(const void *a, const void *b)
+{
+    const uint32_t first = *(const uint32_t *)a;
+    const uint32_t second = *(const uint32_t *)b;
+    return (first > second) - (first < second);
 }
 
 void namer_resolve(Namer *namer, uint32_t threads)
 {
-    const uint32_t count = namer->catalog->entries.count;
-    for (uint32_t code = 0; code < count; code++)
-        if (namer->codes[code].first_request)
-            catalog_load_embedded_symbols(namer->catalog, code);
-    parallel_for(count, threads, resolve_code, namer);
+    GArray *codes = namer->asked_codes;
+    /* So that no result depends on which sampler asked first. */
+    g_array_sort(codes, compare_codes);
+    for (guint i = 0; i < codes->len; i++)
+        catalog_load_embedded_symbols(namer->catalog, g_array_index(codes, uint32_t, i));
+    parallel_for(codes->len, threads, resolve_code, namer);
+    g_array_set_size(codes, 0);
     if (namer->profile->detail.addresses)
         intern_reserve(&namer->profile->frames.base, namer->requests.count, sizeof(ProfileFrame),
                        sizeof(ProfileFrame));
-    namer->runs = g_new0(FrameRun, namer->requests.count);
 }
 
 static const char *problem_of(const Namer *namer, uint32_t index)
@@ -222,21 +237,19 @@ static FrameRun make_frames(Namer *namer, const Request *request)
     return (FrameRun){first, namer->frames->len - first};
 }
 
-uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index)
+const uint32_t *namer_frames(Namer *namer, uint32_t index, uint32_t *count)
 {
-    FrameRun *run = &namer->runs[index];
-    if (!run->count)
-        *run = make_frames(namer, &namer->requests.at[index]);
-    const uint32_t *frames = &g_array_index(namer->frames, uint32_t, run->first);
-    for (uint32_t i = 0; i < run->count; i++)
-        caller = profile_add_stack(namer->profile, caller, frames[i]);
-    return caller;
+    Request *request = &namer->requests.at[index];
+    if (!request->run.count)
+        request->run = make_frames(namer, request);
+    *count = request->run.count;
+    return &g_array_index(namer->frames, uint32_t, request->run.first);
 }
 
-bool namer_sole_frame(const Namer *namer, uint32_t index, uint32_t *frame)
+uint32_t namer_thread(Namer *namer, ProfileThread thread)
 {
-    const FrameRun run = namer->runs[index];
-    if (run.count == 1)
-        *frame = g_array_index(namer->frames, uint32_t, run.first);
-    return run.count == 1;
+    g_autofree char *number = thread.comm ? NULL : g_strdup_printf(":%d", thread.tid);
+    if (number)
+        thread.comm = namer->catalog->file->tool == TOOL_SIMPLEPERF ? "unknown" : number;
+    return profile_add_thread(namer->profile, thread);
 }

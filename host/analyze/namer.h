@@ -14,14 +14,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namer, namer_free)
 /* Returns a number for the location, the same whichever walker it came from. */
 uint32_t namer_request(Namer *namer, const Location *location);
 
-/* Looks up all the requests. */
+/* Looks up the requests since the last call. */
 void namer_resolve(Namer *namer, uint32_t threads);
 
-/* The profile's stack in which `caller` calls a request. Inlining may add several frames. */
-uint32_t namer_push(Namer *namer, uint32_t caller, uint32_t index);
+/* The profile's frames for a resolved request, outermost first. Inlining may make several. They are
+ * valid until the next call. */
+const uint32_t *namer_frames(Namer *namer, uint32_t index, uint32_t *count);
 
-/* After that call: the frame that it added, if it was only one. */
-bool namer_sole_frame(const Namer *namer, uint32_t index, uint32_t *frame);
+/* The profile's thread for a sampler's. */
+uint32_t namer_thread(Namer *namer, ProfileThread thread);
 
 /* The profile's binary for a code. */
 uint32_t namer_binary(Namer *namer, uint32_t index);

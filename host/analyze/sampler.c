@@ -2,10 +2,6 @@
 
 #include "host/perfdata/tracing.h"
 
-enum {
-    STRING_CHUNK_SIZE = 1 << 16
-};
-
 Sampler *sampler_new(const Machine *machine, const Selection *selection, ProfileDetail detail)
 {
     Sampler *sampler = g_new0(Sampler, 1);
@@ -17,7 +13,7 @@ Sampler *sampler_new(const Machine *machine, const Selection *selection, Profile
     stack_table_init(&sampler->table, machine->catalog, detail);
     sampler->timeline = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
     sampler->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
-    sampler->trace_fields = g_string_chunk_new(STRING_CHUNK_SIZE);
+    sampler->list = detail.is_listed ? g_new0(SampleList, 1) : NULL;
     return sampler;
 }
 
@@ -31,7 +27,7 @@ void sampler_free(void *data)
     intern_clear(&sampler->ends.base);
     g_array_unref(sampler->timeline);
     g_array_unref(sampler->batches);
-    g_string_chunk_free(sampler->trace_fields);
+    g_clear_pointer(&sampler->list, sample_list_free);
     g_free(sampler);
 }
 
@@ -41,10 +37,8 @@ static void drain(Sampler *sampler)
     Tally *const queue = sampler->queue;
     uint32_t stacks[STACK_QUEUE_LENGTH];
     stack_table_drain(&sampler->table, stacks);
-    for (uint32_t i = 0; i < sampler->queued; i++) {
-        queue[i].sample.stack = stacks[i];
-        queue[i].entry.stack = sampler->detail.timeline_only ? PROFILE_ROOT : stacks[i];
-    }
+    for (uint32_t i = 0; i < sampler->queued; i++)
+        queue[i].entry.stack = stacks[i];
     for (uint32_t i = 0; i < sampler->queued; i++)
         intern_prefetch(&sampler->entries.base, &queue[i].entry, key_size);
     for (uint32_t i = 0; i < sampler->queued; i++)
@@ -57,25 +51,30 @@ static void drain(Sampler *sampler)
             sampler->entries.at[index].samples += queue[i].entry.samples;
             sampler->entries.at[index].weight += queue[i].entry.weight;
         }
-        if (sampler->detail.timeline && !sampler->detail.edges)
-            g_array_append_val(sampler->timeline, queue[i].sample);
+        if (sampler->detail.timeline && !sampler->detail.edges) {
+            const ProfileEntry *entry = &queue[i].entry;
+            const ProfileSample sample = {queue[i].time, entry->weight, entry->event, entry->thread,
+                                          entry->stack};
+            g_array_append_val(sampler->timeline, sample);
+        }
     }
     sampler->queued = 0;
 }
 
-static const char *format_trace_fields(Sampler *sampler, const PerfSample *sample)
+/* For g_free; may be NULL. */
+static char *format_fields(const Sampler *sampler, const PerfSample *sample)
 {
     const TraceFormat *format = sampler->walker.machine->file->events[sample->event].trace_format;
     const bool has_fields = format && cursor_left(&sample->raw);
     const bool has_branches = sampler->detail.branch_lists && cursor_left(&sample->branches);
     if (!has_fields && !has_branches)
         return NULL;
-    g_autoptr(GString) text = g_string_new(NULL);
+    GString *text = g_string_new(NULL);
     if (has_fields)
         trace_format_append(format, sample->raw, text);
     else
         branches_append(sample->branches, text);
-    return g_string_chunk_insert(sampler->trace_fields, text->str);
+    return g_string_free(text, FALSE);
 }
 
 /* Adds to the stack that the walker holds. `time` is in the machine's terms. */
@@ -87,21 +86,19 @@ static void tally(Sampler *sampler, const PerfSample *sample, uint64_t time, Pro
     if (sampler->detail.thread_names_only && thread.comm)
         thread.pid = thread.tid = -1;
     entry.thread = INTERN(sampler->threads, &thread);
+    const uint32_t depth = sampler->detail.leaves_only ? 1 : walker->depth;
+    if (sampler->list) {
+        g_autofree char *fields =
+            entry.event == sample->event ? format_fields(sampler, sample) : NULL;
+        sample_list_add(sampler->list,
+                        &(ListedSample){sample->time, entry.weight, sample->ip, fields,
+                                        .event = entry.event, .cpu = sample->cpu},
+                        entry.thread, walker->frames, depth);
+        return;
+    }
     entry.cpu = sampler->detail.cpus ? sample->cpu : -1;
-    Tally *queued = &sampler->queue[sampler->queued++];
-    queued->entry = entry;
-    if (sampler->detail.timeline)
-        queued->sample = (ProfileSample){
-            entry.event,
-            entry.thread,
-            PROFILE_ROOT,
-            sample->cpu,
-            sample->time,
-            entry.weight,
-            sample->ip,
-            entry.event == sample->event ? format_trace_fields(sampler, sample) : NULL};
-    if (stack_table_queue(&sampler->table, walker->frames,
-                          sampler->detail.leaves_only ? 1 : walker->depth))
+    sampler->queue[sampler->queued++] = (Tally){entry, sample->time};
+    if (stack_table_queue(&sampler->table, walker->frames, depth))
         drain(sampler);
 }
 
@@ -188,6 +185,8 @@ void sampler_add(Sampler *sampler, const PerfSample *sample, uint64_t position)
 
 void sampler_end_batch(Sampler *sampler, uint32_t number)
 {
+    if (sampler->list)
+        return;
     drain(sampler);
     GArray *batches = sampler->batches;
     const Batch last = batches->len ? g_array_index(batches, Batch, batches->len - 1) : (Batch){0};

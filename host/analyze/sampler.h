@@ -3,6 +3,7 @@
  * so the result is the same however they were shared out. */
 #pragma once
 
+#include "host/analyze/sample_list.h"
 #include "host/analyze/selection.h"
 #include "host/analyze/stack_table.h"
 #include "host/branch/edges.h"
@@ -25,7 +26,7 @@ typedef struct {
 /* What waits for the index of its stack. */
 typedef struct {
     ProfileEntry entry;
-    ProfileSample sample; /* for the timeline */
+    uint64_t time;
 } Tally;
 
 /* The tables are shaped like a profile's, but an event is the file's, and a thread's name may be
@@ -41,7 +42,7 @@ struct Sampler {
     INTERN_TABLE(StackEnds) ends;
     GArray *timeline;
     GArray *batches;
-    GStringChunk *trace_fields;
+    SampleList *list; /* with detail.is_listed, in place of the stacks, entries and batches */
     uint64_t damaged;
 
     Tally queue[STACK_QUEUE_LENGTH];

@@ -1,11 +1,8 @@
 #include "host/analyze/stack_table.h"
 
-#include "proto/memory.h"
-
 enum {
-    QUEUED_STEPS = 256,      /* what these prefetch still fits the first cache */
-    PREFETCHED_LEVELS = 4,   /* a new stack mostly differs from a known one near its leaf */
-    RECENT_STACKS = 1 << 15, /* few enough to stay in the CPU's cache */
+    QUEUED_STEPS = 256,    /* what these prefetch still fits the first cache */
+    PREFETCHED_LEVELS = 4, /* a new stack mostly differs from a known one near its leaf */
 };
 
 /* One frame of a stack, and the stack that ends there. */
@@ -19,15 +16,9 @@ typedef struct {
     uint32_t shared, depth;
 } QueuedStack;
 
-typedef struct {
-    uint64_t hash;
-    uint32_t stack;
-} RecentStack;
-
 /* Stacks are outermost first here. */
 struct StackQueue {
     uint32_t count, step_count, last_depth;
-    RecentStack *recent; /* if set, the only stacks that can be found again */
     QueuedStack stacks[STACK_QUEUE_LENGTH];
     Step steps[QUEUED_STEPS + WALKER_MAX_DEPTH];
 
@@ -45,12 +36,7 @@ void stack_table_init(StackTable *table, const Catalog *catalog, ProfileDetail d
                                          !g_hash_table_size(catalog->file->embedded_files),
                           .queue = g_new0(StackQueue, 1)};
     const HashedStack root = {0};
-    if (detail.timeline_only) {
-        table->queue->recent = g_new0(RecentStack, RECENT_STACKS);
-        ARRAY_PUSH(table->stacks.at, table->stacks.count) = root;
-    } else {
-        INTERN_BY(table->stacks, &root, sizeof root.hash);
-    }
+    INTERN_BY(table->stacks, &root, sizeof root.hash);
 }
 
 void stack_table_clear(StackTable *table)
@@ -58,7 +44,6 @@ void stack_table_clear(StackTable *table)
     intern_clear(&table->locations.base);
     intern_clear(&table->functions.base);
     intern_clear(&table->stacks.base);
-    g_free(table->queue->recent);
     g_free(table->queue);
 }
 
@@ -66,10 +51,7 @@ bool stack_table_queue(StackTable *table, const Location *frames, uint32_t depth
 {
     StackQueue *queue = table->queue;
     const Location *outermost = frames + depth - 1;
-    uint32_t shared = 0;
-    while (shared < MIN(depth, queue->last_depth) &&
-           memcmp(&queue->queued[shared], outermost - shared, sizeof *frames) == 0)
-        shared++;
+    const uint32_t shared = stack_shared_depth(queue->queued, queue->last_depth, frames, depth);
     Step *step = queue->steps + queue->step_count;
     for (uint32_t level = shared; level < depth; level++, step++) {
         step->location = queue->queued[level] = *(outermost - level);
@@ -151,18 +133,6 @@ static void prefetch_leaves(const StackTable *table)
     }
 }
 
-static inline uint32_t add_step(StackTable *table, const HashedStack *stack)
-{
-    if (!table->queue->recent)
-        return INTERN_BY(table->stacks, stack, sizeof stack->hash);
-    RecentStack *recent = &table->queue->recent[stack->hash % RECENT_STACKS];
-    if (recent->hash != stack->hash) {
-        *recent = (RecentStack){stack->hash, table->stacks.count};
-        ARRAY_PUSH(table->stacks.at, table->stacks.count) = *stack;
-    }
-    return recent->stack;
-}
-
 /* Frames that stand for addresses are looked up only if their stack is new. */
 static uint32_t add_stack(StackTable *table, const Step *steps, uint32_t depth)
 {
@@ -170,7 +140,7 @@ static uint32_t add_stack(StackTable *table, const Step *steps, uint32_t depth)
     uint32_t leaf = PROFILE_ROOT;
     for (uint32_t level = 0; level < depth; level++) {
         const Step *step = &steps[depth - 1 - level];
-        const uint32_t stack = add_step(table, &step->stack);
+        const uint32_t stack = INTERN_BY(table->stacks, &step->stack, sizeof step->stack.hash);
         /* The stacks that are new follow each other, callee first. */
         *(level ? &table->stacks.at[known + level - 1].caller : &leaf) = stack;
         if (stack < known + level)

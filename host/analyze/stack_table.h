@@ -33,7 +33,6 @@ typedef struct {
     StackQueue *queue;
 } StackTable;
 
-/* With detail.timeline_only, a stack that was not seen lately gets a new index. */
 void stack_table_init(StackTable *table, const Catalog *catalog, ProfileDetail detail);
 void stack_table_clear(StackTable *table);
 

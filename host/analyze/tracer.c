@@ -172,7 +172,7 @@ bool tracer_run(PerfFile *file, const Itrace *itrace, Sampler *sampler, Profile 
     sampler_end_batch(sampler, machine->block_count);
     note_missing_code(&tracer, profile);
     note_losses(&tracer, profile);
-    if (!sampler->entries.count && !profile->notes->len && !sampler->selection->times &&
+    if (!sampler->threads.count && !profile->notes->len && !sampler->selection->times &&
         !sampler->selection->cpus)
         profile_add_note(profile, "%s",
                          tracer.size ? "its trace is shorter than one period; try --itrace=i1i"

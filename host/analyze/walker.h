@@ -15,6 +15,18 @@ typedef struct {
  * address. Where that shows, this also corrects `location`. */
 bool location_find_symbol(Location *location, const Code *code, Symbol *symbol);
 
+/* How many outer frames two stacks have in common. `last` is outermost first, `frames` leaf first.
+ */
+static inline uint32_t stack_shared_depth(const Location *last, uint32_t last_depth,
+                                          const Location *frames, uint32_t depth)
+{
+    uint32_t shared = 0;
+    while (shared < MIN(depth, last_depth) &&
+           memcmp(&last[shared], &frames[depth - 1 - shared], sizeof *frames) == 0)
+        shared++;
+    return shared;
+}
+
 /* How a stack ended: an UnwindEnd, or one of these. */
 enum {
     WALK_CHAIN_BROKEN = UNWIND_END_COUNT,

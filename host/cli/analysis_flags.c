@@ -135,7 +135,6 @@ bool profile_check_whole(const Profile *profile, const char *path, GError **erro
     if (!profile->quality.samples && !profile->last_time)
         return FAIL(error, STATUS_GATE, "%s has no samples; record for longer, or with a higher -F",
                     name);
-    return (profile->detail.timeline ? profile->timeline->len > 0
-                                     : report_first_event(profile) < profile->events.count) ||
+    return report_first_event(profile) < profile->events.count ||
            FAIL(error, STATUS_GATE, "no samples of %s pass the filters; loosen them", name);
 }

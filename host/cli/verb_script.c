@@ -1,6 +1,8 @@
+#include "host/analyze/listing.h"
 #include "host/cli/analysis_flags.h"
 #include "host/cli/cli.h"
 #include "host/cli/output.h"
+#include "host/fleet/folder.h"
 #include "host/report/quality.h"
 #include "host/report/report.h"
 #include "host/report/script.h"
@@ -37,13 +39,21 @@ static Status run(Invocation *invocation, GError **error)
         return STATUS_OK;
     if (!script_parse_fields(&options, fields, error) || !output_check(&output, path, error))
         return STATUS_USAGE;
-    g_autoptr(Profile) profile =
-        sample_flags_analyze(&flags, path, &paths, script_detail(&options), error);
-    if (!profile || !output_open(&output, error))
+    g_autoptr(GPtrArray) recordings = folder_list_runs(path, error);
+    if (!recordings)
+        return STATUS_FAILED;
+    ProfileDetail detail = script_detail(&options);
+    detail.inlines = flags.inlines;
+    g_autoptr(Profile) profile = profile_new(detail);
+    g_autoptr(Script) script = script_new(profile, &options);
+    g_autoptr(Listing) listing = listing_open(recordings, &paths, &flags.analysis, &flags.filter,
+                                              profile, script_lister(script), error);
+    if (!listing || !output_open(&output, error))
         return STATUS_FAILED;
     if (header)
         report_header(profile, output.stream);
-    script_write(profile, &options, output.stream);
+    script_start(script);
+    listing_write(listing, output.stream);
     if (!output_close(&output, error))
         return STATUS_FAILED;
     g_autoptr(GPtrArray) lines = quality_lines(profile);

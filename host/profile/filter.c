@@ -58,15 +58,26 @@ static bool admits_event(const Profile *profile, char *const *list, const char *
     return admits(list, stem);
 }
 
+bool profile_filter_admits_frame(const Profile *profile, const ProfileFilter *filter,
+                                 uint32_t frame)
+{
+    const ProfileBinary *binary = profile_binary_of(profile, frame);
+    return (admits(filter->binaries, binary->name) ||
+            admits(filter->binaries, binary->short_name)) &&
+           admits(filter->symbols, profile_function_of(profile, frame)->name);
+}
+
+bool profile_filter_admits_thread(const ProfileFilter *filter, const ProfileThread *thread)
+{
+    return admits(filter->comms, thread->comm) && admits_id(filter->pids, thread->pid) &&
+           admits_id(filter->tids, thread->tid);
+}
+
 bool *profile_filter_frames(const Profile *profile, const ProfileFilter *filter)
 {
     bool *passes = g_new(bool, profile->frames.count + 1);
-    for (uint32_t i = 0; i < profile->frames.count; i++) {
-        const ProfileBinary *binary = profile_binary_of(profile, i);
-        passes[i] = (admits(filter->binaries, binary->name) ||
-                     admits(filter->binaries, binary->short_name)) &&
-                    admits(filter->symbols, profile_function_of(profile, i)->name);
-    }
+    for (uint32_t i = 0; i < profile->frames.count; i++)
+        passes[i] = profile_filter_admits_frame(profile, filter, i);
     return passes;
 }
 
@@ -84,16 +95,24 @@ static bool *judge_stacks(const Profile *profile, const ProfileFilter *filter)
 static bool *judge_threads(const Profile *profile, const ProfileFilter *filter)
 {
     bool *passes = g_new(bool, profile->threads.count + 1);
-    for (uint32_t i = 0; i < profile->threads.count; i++) {
-        const ProfileThread *thread = &profile->threads.at[i];
-        passes[i] = admits(filter->comms, thread->comm) && admits_id(filter->pids, thread->pid) &&
-                    admits_id(filter->tids, thread->tid);
-    }
+    for (uint32_t i = 0; i < profile->threads.count; i++)
+        passes[i] = profile_filter_admits_thread(filter, &profile->threads.at[i]);
     return passes;
 }
 
-static bool *judge_events(const Profile *profile, const ProfileFilter *filter, GError **error)
+static bool check_ids(char *const *list, const char *option, GError **error)
 {
+    for (; list && *list; list++)
+        if ((*list)[strspn(*list, "0123456789, ")])
+            return FAIL(error, STATUS_USAGE, "%s takes numbers such as 12,34, not '%s'", option,
+                        *list);
+    return true;
+}
+
+bool *profile_filter_events(const Profile *profile, const ProfileFilter *filter, GError **error)
+{
+    if (!check_ids(filter->pids, "--pids", error) || !check_ids(filter->tids, "--tids", error))
+        return NULL;
     g_autofree bool *passes = g_new(bool, profile->events.count + 1);
     g_autoptr(GString) names = g_string_new(NULL);
     bool any = !filter->events;
@@ -109,15 +128,6 @@ static bool *judge_events(const Profile *profile, const ProfileFilter *filter, G
     return NULL;
 }
 
-static bool check_ids(char *const *list, const char *option, GError **error)
-{
-    for (; list && *list; list++)
-        if ((*list)[strspn(*list, "0123456789, ")])
-            return FAIL(error, STATUS_USAGE, "%s takes numbers such as 12,34, not '%s'", option,
-                        *list);
-    return true;
-}
-
 static void filter_entries(Profile *profile, const Verdicts *verdicts, bool relative)
 {
     for (uint32_t i = 0; i < profile->events.count; i++)
@@ -127,7 +137,7 @@ static void filter_entries(Profile *profile, const Verdicts *verdicts, bool rela
     for (uint32_t i = 0; i < old.count; i++) {
         const ProfileEntry *entry = (const ProfileEntry *)old.items + i;
         const bool passes = verdicts->events[entry->event] && verdicts->threads[entry->thread] &&
-                            (verdicts->stacks[entry->stack] || profile->detail.timeline_only);
+                            verdicts->stacks[entry->stack];
         if (passes || relative)
             profile->events.at[entry->event].whole_weight -= entry->weight;
         if (passes)
@@ -153,9 +163,7 @@ bool profile_filter(Profile *profile, const ProfileFilter *filter, GError **erro
     if (!filter->events && !filter->comms && !filter->pids && !filter->tids && !filter->binaries &&
         !filter->symbols)
         return true;
-    if (!check_ids(filter->pids, "--pids", error) || !check_ids(filter->tids, "--tids", error))
-        return false;
-    g_autofree bool *events = judge_events(profile, filter, error);
+    g_autofree bool *events = profile_filter_events(profile, filter, error);
     if (!events)
         return false;
     g_autofree bool *threads = judge_threads(profile, filter);

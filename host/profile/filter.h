@@ -22,5 +22,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ProfileFilter, profile_filter_clear)
 /* Fails on an id that is not a number, and on an event that the profile lacks. */
 bool profile_filter(Profile *profile, const ProfileFilter *filter, GError **error);
 
-/* For each frame, whether its binary and symbol pass. For g_free. */
+/* For each event, whether it passes. For g_free. Fails as profile_filter does. */
+bool *profile_filter_events(const Profile *profile, const ProfileFilter *filter, GError **error);
+
+bool profile_filter_admits_thread(const ProfileFilter *filter, const ProfileThread *thread);
+
+/* Whether its binary and symbol pass. */
+bool profile_filter_admits_frame(const Profile *profile, const ProfileFilter *filter,
+                                 uint32_t frame);
+
+/* The same for each frame. For g_free. */
 bool *profile_filter_frames(const Profile *profile, const ProfileFilter *filter);

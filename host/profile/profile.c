@@ -1,7 +1,7 @@
 #include "host/profile/profile.h"
 
 #include "host/base/large.h"
-#include "proto/memory.h"
+#include "host/profile/merger.h"
 
 enum {
     STRING_CHUNK_SIZE = 1 << 16
@@ -99,10 +99,7 @@ uint32_t profile_add_frame(Profile *profile, ProfileFrame frame)
 uint32_t profile_add_stack(Profile *profile, uint32_t caller, uint32_t frame)
 {
     const ProfileStack stack = {caller, frame};
-    if (!profile->detail.timeline_only)
-        return INTERN(profile->stacks, &stack);
-    ARRAY_PUSH(profile->stacks.at, profile->stacks.count) = stack;
-    return profile->stacks.count - 1;
+    return INTERN(profile->stacks, &stack);
 }
 
 void profile_add_entry(Profile *profile, ProfileEntry entry)
@@ -136,59 +133,17 @@ void profile_add_stop(Profile *profile, ProfileStop stop)
     profile->quality.stops.at[index].stacks += stop.stacks;
 }
 
-static size_t run_end(const ProfileSample *samples, size_t start, size_t count)
-{
-    size_t end = MIN(start + 1, count);
-    while (end < count && samples[end - 1].time <= samples[end].time)
-        end++;
-    return end;
-}
-
-/* The rest of a run of samples that are in order. */
-typedef struct {
-    const ProfileSample *next, *end;
-} Run;
-
-static bool is_earlier(Run run, Run other)
-{
-    return run.next->time != other.next->time ? run.next->time < other.next->time
-                                              : run.next < other.next;
-}
-
-static void sift_down(Run *heap, size_t count, size_t at)
-{
-    const Run run = heap[at];
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
-        if (!is_earlier(heap[child], run))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = run;
-}
-
-/* Each CPU's samples come in long runs that are in order, so merging runs beats a general sort. */
 void profile_sort_timeline(Profile *profile)
 {
     const guint count = profile->timeline->len;
-    const ProfileSample *from = (const void *)profile->timeline->data;
-    g_autofree Run *heap = NULL;
-    size_t runs = 0;
-    for (size_t start = 0, end; start < count; start = end) {
-        end = run_end(from, start, count);
-        ARRAY_PUSH(heap, runs) = (Run){from + start, from + end};
-    }
-    if (runs <= 1)
-        return;
-    for (size_t at = runs / 2; at--;)
-        sift_down(heap, runs, at);
+    Merger merger = {.item_size = sizeof(ProfileSample)};
+    merger_add(&merger, profile->timeline->data, count);
     GArray *sorted = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(ProfileSample)), count);
     large_advise(sorted->data, count * sizeof(ProfileSample));
-    for (ProfileSample *to = (void *)sorted->data; runs; sift_down(heap, runs, 0)) {
-        *to++ = *heap->next++;
-        if (heap->next == heap->end)
-            *heap = heap[--runs];
-    }
+    for (guint i = 0; i < count; i++)
+        g_array_index(sorted, ProfileSample, i) =
+            *(const ProfileSample *)merger_take(&merger, UINT64_MAX);
+    merger_clear(&merger);
     g_array_unref(profile->timeline);
     profile->timeline = sorted;
 }

@@ -35,10 +35,8 @@ typedef struct {
     bool inlines;           /* inlined functions have frames of their own */
     bool cpus;              /* an entry for each CPU */
     bool timeline;          /* also keep every sample */
-    /* With `timeline`, for those who only list it: entries have no stacks, and equal stacks
-     * may have different indexes. */
-    bool timeline_only;
-    bool branch_lists; /* with `timeline`: a sample's fields are its branch stack */
+    bool is_listed;         /* samples pass through to a Lister, and leave no stacks or entries */
+    bool branch_lists;      /* a listed sample's fields are its branch stack */
     ProfileEdges edges;
 } ProfileDetail;
 
@@ -104,12 +102,9 @@ typedef struct {
 } ProfileEntry;
 
 typedef struct {
-    uint32_t event, thread, stack;
-    int32_t cpu;
     uint64_t time; /* nanoseconds */
     uint64_t weight;
-    uint64_t ip;
-    const char *fields; /* of a tracepoint, or see branch_lists; may be NULL */
+    uint32_t event, thread, stack;
 } ProfileSample;
 
 /* Stacks that ended early in one binary, for one reason. */

@@ -2,10 +2,10 @@
  * in small parts, and the samples, which spell out every stack, are never all in memory. */
 #include "host/report/pprof.h"
 
+#include "host/base/chunks.h"
 #include "host/base/large.h"
 #include "host/base/text.h"
 #include "host/object/places.h"
-#include "host/report/chunks.h"
 #include "host/report/gzip_parts.h"
 #include "pprof.pb-c.h"
 

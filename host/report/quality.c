@@ -15,7 +15,9 @@ static int compare_gaps(const void *a, const void *b)
     const QualityGap *first = a;
     const QualityGap *second = b;
     const int kinds = strcmp(first->what, second->what);
-    return kinds ? kinds : (first->samples < second->samples) - (first->samples > second->samples);
+    if (kinds || first->samples == second->samples)
+        return kinds ? kinds : strcmp(first->binary->name, second->binary->name);
+    return first->samples > second->samples ? -1 : 1;
 }
 
 static void add_name_gaps(const Profile *profile, GArray *gaps)

@@ -1,8 +1,9 @@
 /* The text of each thread, event and frame is made once, and a sample mostly copies those. */
 #include "host/report/script.h"
 
+#include <stdalign.h>
+
 #include "host/base/text.h"
-#include "host/report/chunks.h"
 
 enum {
     FIELD_COMM = 1 << 0,
@@ -28,8 +29,8 @@ static const char *const field_names[] = {"comm",   "pid",   "tid",     "cpu",  
                                           "symoff", "dso",   "srcline", "brstack", NULL};
 
 enum {
-    CHUNK_SAMPLES = 256,
-    TAIL_COUNT = 2048,
+    LABEL_CHUNK_SIZE = 1 << 18,
+    PREFETCH_DISTANCE = 6,
     PREFETCHED_LEVELS = 3,
     NS_PER_SECOND = 1000000000,
     NS_PER_US = 1000,
@@ -42,32 +43,28 @@ enum {
     NS_DIGITS = 9,
 };
 
+/* A thread's head is its name, before its ids. An address's is its innermost frame; each frame is a
+ * line of a tab, the address, and the place. */
 typedef struct {
-    size_t start, length; /* in Script.pieces */
-} Piece;
+    uint32_t length, head_length;
+    char text[];
+} Label;
 
 typedef struct {
+    const Label *name;
+    uint32_t fields;
+    bool has_stack, is_tracepoint;
+} EventLayout;
+
+struct Script {
     const Profile *profile;
-    const ScriptOptions *options;
-    GString *pieces;
-    Piece *comms, *ids; /* of each thread */
-    Piece *events;
-    Piece *frames; /* a line of a stack: a tab, the address, and the place */
-    GString *out;
-} Script;
-
-/* Neighbouring samples share most of their callers, so a chunk remembers where it has put the lines
- * of a stack. They run to the end of some earlier sample's. */
-typedef struct {
-    uint32_t stack, sample;
-    size_t start;
-} Tail;
-
-typedef struct {
-    Tail by_stack[TAIL_COUNT];
-    size_t ends[CHUNK_SAMPLES];
-    uint32_t sample_count;
-} Tails;
+    ScriptOptions options;
+    EventLayout *events;
+    GString *draft; /* of a label */
+    GPtrArray *label_chunks;
+    char *room;
+    size_t room_left;
+};
 
 bool script_parse_fields(ScriptOptions *options, const char *text, GError **error)
 {
@@ -96,9 +93,8 @@ ProfileDetail script_detail(const ScriptOptions *options)
     return (ProfileDetail){.leaves_only = options->hide_stacks || !(options->fields & FIELD_IP),
                            .addresses = true,
                            .lines = options->fields & FIELD_SRCLINE,
-                           .branch_lists = options->fields & FIELD_BRSTACK,
-                           .timeline = true,
-                           .timeline_only = true};
+                           .is_listed = true,
+                           .branch_lists = options->fields & FIELD_BRSTACK};
 }
 
 /* Returns the new bytes, for the caller to fill. GLib's own calls are not inline. */
@@ -132,16 +128,29 @@ G_ALWAYS_INLINE static inline void append_number(GString *out, uint64_t value, u
         *--at = filler;
 }
 
-static Piece end_piece(const Script *script, size_t start)
+/* Makes a label of the draft. */
+static const Label *keep_label(Script *script, size_t head_length)
 {
-    return (Piece){start, script->pieces->len - start};
+    GString *draft = script->draft;
+    const size_t size = (sizeof(Label) + draft->len + alignof(Label) - 1) & -alignof(Label);
+    if (size > script->room_left) {
+        script->room_left = MAX(size, LABEL_CHUNK_SIZE);
+        script->room = g_malloc(script->room_left);
+        g_ptr_array_add(script->label_chunks, script->room);
+    }
+    Label *label = (Label *)script->room;
+    script->room += size;
+    script->room_left -= size;
+    *label = (Label){(uint32_t)draft->len, (uint32_t)head_length};
+    memcpy(label->text, draft->str, draft->len);
+    g_string_truncate(draft, 0);
+    return label;
 }
 
-static Piece make_frame(const Script *script, uint32_t index)
+static void draft_frame(const Script *script, uint32_t index)
 {
-    GString *text = script->pieces;
-    const size_t start = text->len;
-    const uint32_t fields = script->options->fields;
+    GString *text = script->draft;
+    const uint32_t fields = script->options.fields;
     const ProfileFrame *frame = &script->profile->frames.at[index];
     const ProfileFunction *function = profile_function_of(script->profile, index);
     append_number(g_string_append_c(text, '\t'), frame->offset + frame->skew, 16, ADDRESS_WIDTH,
@@ -166,172 +175,156 @@ static Piece make_frame(const Script *script, uint32_t index)
         g_string_append_printf(text, ":%u", frame->line);
     }
     g_string_append_c(text, '\n');
-    return end_piece(script, start);
 }
 
-static void make_thread(Script *script, uint32_t index)
+static const void *label_address(void *context, const uint32_t *frames, uint32_t count)
 {
-    GString *text = script->pieces;
+    Script *script = context;
+    draft_frame(script, frames[--count]);
+    const size_t head_length = script->draft->len;
+    while (count)
+        draft_frame(script, frames[--count]);
+    return keep_label(script, head_length);
+}
+
+static const void *label_thread(void *context, uint32_t index)
+{
+    Script *script = context;
+    GString *text = script->draft;
     const ProfileThread *thread = &script->profile->threads.at[index];
-    const uint32_t fields = script->options->fields;
-    size_t start = text->len;
-    text_append_printable(text, thread->comm);
-    g_string_append_c(text, ' ');
-    script->comms[index] = end_piece(script, start);
-    start = text->len;
+    const uint32_t fields = script->options.fields;
+    if (fields & FIELD_COMM) {
+        text_append_printable(text, thread->comm);
+        g_string_append_c(text, ' ');
+    }
+    const size_t head_length = text->len;
     if (fields & FIELD_PID && fields & FIELD_TID)
         g_string_append_printf(text, "%5d/%-5d ", thread->pid, thread->tid);
     else if (fields & (FIELD_PID | FIELD_TID))
         g_string_append_printf(text, "%5d ", fields & FIELD_PID ? thread->pid : thread->tid);
-    script->ids[index] = end_piece(script, start);
+    return keep_label(script, head_length);
 }
 
-static void make_events(Script *script)
+void script_start(Script *script)
 {
     const Profile *profile = script->profile;
     size_t width = 0;
     for (uint32_t i = 0; i < profile->events.count; i++)
         width = MAX(width, strlen(profile->events.at[i].name));
+    script->events = g_new(EventLayout, profile->events.count);
     for (uint32_t i = 0; i < profile->events.count; i++) {
-        const size_t start = script->pieces->len;
-        g_autofree char *name = text_printable(profile->events.at[i].name);
-        g_string_append_printf(script->pieces, "%*s: ", (int)width, name);
-        script->events[i] = end_piece(script, start);
+        const ProfileEvent *event = &profile->events.at[i];
+        const bool has_stack = event->has_stacks && !script->options.hide_stacks;
+        uint32_t fields = script->options.fields;
+        if (script->options.is_default && event->is_tracepoint)
+            fields &= ~(uint32_t)(FIELD_PERIOD | (has_stack ? 0 : FIELD_IP));
+        if (!profile->last_time)
+            fields &= ~(uint32_t)FIELD_TIME;
+        g_autofree char *name = text_printable(event->name);
+        g_string_append_printf(script->draft, "%*s: ", (int)width, name);
+        script->events[i] =
+            (EventLayout){keep_label(script, 0), fields, has_stack, event->is_tracepoint};
     }
 }
 
-static inline void put(const Script *script, Piece piece)
+static inline void append_label(GString *out, const Label *label)
 {
-    append(script->out, script->pieces->str + piece.start, piece.length);
+    append(out, label->text, label->length);
 }
 
-static void put_time(const Script *script, uint64_t time)
+static void append_time(GString *out, uint64_t time, bool nanoseconds)
 {
-    const bool nanoseconds = script->options->nanoseconds;
-    append_number(script->out, time / NS_PER_SECOND, 10, SECONDS_WIDTH, ' ');
-    append(script->out, ".", 1);
-    append_number(script->out, time % NS_PER_SECOND / (nanoseconds ? 1 : NS_PER_US), 10,
+    append_number(out, time / NS_PER_SECOND, 10, SECONDS_WIDTH, ' ');
+    append(out, ".", 1);
+    append_number(out, time % NS_PER_SECOND / (nanoseconds ? 1 : NS_PER_US), 10,
                   nanoseconds ? NS_DIGITS : US_DIGITS, '0');
-    append(script->out, ": ", 2);
+    append(out, ": ", 2);
 }
 
-static void put_head(const Script *script, const ProfileSample *sample, uint32_t fields,
-                     bool with_stack)
+static void append_head(const Script *script, const ListedSample *sample, GString *out)
 {
-    GString *out = script->out;
-    if (fields & FIELD_COMM) {
-        const Piece comm = script->comms[sample->thread];
-        for (size_t width = comm.length - 1; !with_stack && width < COMM_WIDTH; width++)
+    const EventLayout *event = &script->events[sample->event];
+    const uint32_t fields = event->fields;
+    const Label *thread = sample->thread;
+    if (fields & FIELD_COMM && !event->has_stack)
+        for (size_t width = thread->head_length - 1; width < COMM_WIDTH; width++)
             g_string_append_c(out, ' ');
-        put(script, comm);
-    }
-    put(script, script->ids[sample->thread]);
+    append_label(out, thread);
     if (fields & FIELD_CPU && sample->cpu >= 0) {
         append_number(g_string_append_c(out, '['), (uint64_t)sample->cpu, 10, CPU_DIGITS, '0');
         append(out, "] ", 2);
     }
-    if (fields & FIELD_TIME && script->profile->last_time)
-        put_time(script, sample->time);
+    if (fields & FIELD_TIME)
+        append_time(out, sample->time, script->options.nanoseconds);
     if (fields & FIELD_PERIOD) {
         append_number(out, sample->weight, 10, PERIOD_WIDTH, ' ');
         append(out, " ", 1);
     }
     if (fields & FIELD_EVENT)
-        put(script, script->events[sample->event]);
-    if (fields & FIELD_TRACE && sample->fields &&
-        script->profile->events.at[sample->event].is_tracepoint)
+        append_label(out, event->name);
+    if (fields & FIELD_TRACE && sample->fields && event->is_tracepoint)
         text_append_printable(out, sample->fields);
 }
 
-static void end_sample(const Script *script, const ProfileSample *sample)
+static void append_sample(const Script *script, const ListedSample *sample, GString *out)
 {
-    if (sample->fields && !script->profile->events.at[sample->event].is_tracepoint)
-        g_string_append(script->out, sample->fields);
-    append(script->out, "\n", 1);
-}
-
-static void put_stack(const Script *script, Tails *tails, uint32_t stack)
-{
-    const ProfileStack *stacks = script->profile->stacks.at;
-    GString *out = script->out;
-    for (; stack != PROFILE_ROOT; stack = stacks[stack].caller) {
-        Tail *tail = &tails->by_stack[stack % TAIL_COUNT];
-        if (tail->stack == stack) {
-            const size_t length = tails->ends[tail->sample] - tail->start;
-            char *copy = extend(out, length);
-            memcpy(copy, out->str + tail->start, length);
-            break;
-        }
-        *tail = (Tail){stack, tails->sample_count, out->len};
-        put(script, script->frames[stacks[stack].frame]);
-    }
-    tails->ends[tails->sample_count++] = out->len;
-}
-
-static void put_sample(const Script *script, Tails *tails, const ProfileSample *sample)
-{
-    const ProfileEvent *event = &script->profile->events.at[sample->event];
-    const ProfileStack *stacks = script->profile->stacks.at;
-    const bool with_stack = event->has_stacks && !script->options->hide_stacks;
-    uint32_t fields = script->options->fields;
-    if (script->options->is_default && event->is_tracepoint)
-        fields &= ~(uint32_t)(FIELD_PERIOD | (with_stack ? 0 : FIELD_IP));
-    put_head(script, sample, fields, with_stack);
-    if (fields & FIELD_IP && !with_stack) {
-        const Piece frame = script->frames[stacks[sample->stack].frame];
+    const EventLayout *event = &script->events[sample->event];
+    append_head(script, sample, out);
+    if (event->fields & FIELD_IP && !event->has_stack) {
+        const Label *leaf = sample->leaf->label;
         const size_t skipped = 1 + ADDRESS_WIDTH;
-        append_number(script->out, sample->ip, 16, 1 + ADDRESS_WIDTH, ' ');
-        put(script, (Piece){frame.start + skipped, frame.length - skipped - 1});
-    } else if (fields & FIELD_IP) {
-        append(script->out, "\n", 1);
-        put_stack(script, tails, sample->stack);
+        append_number(out, sample->ip, 16, 1 + ADDRESS_WIDTH, ' ');
+        append(out, leaf->text + skipped, leaf->head_length - skipped - 1);
+    } else if (event->fields & FIELD_IP) {
+        append(out, "\n", 1);
+        for (const ListedFrame *frame = sample->leaf; frame; frame = frame->caller)
+            append_label(out, frame->label);
     }
-    end_sample(script, sample);
+    if (sample->fields && !event->is_tracepoint)
+        g_string_append(out, sample->fields);
+    append(out, "\n", 1);
 }
 
 /* The frames near a leaf are the ones that the last samples did not have. */
-static void prefetch_frames(const Script *script, const ProfileSample *samples, size_t count)
+static void prefetch_labels(const ListedFrame *frame)
 {
-    const ProfileStack *stacks = script->profile->stacks.at;
-    uint32_t frames[CHUNK_SAMPLES * PREFETCHED_LEVELS];
-    size_t found = 0;
+    for (unsigned level = 0; level < PREFETCHED_LEVELS && frame; level++, frame = frame->caller) {
+        prefetch((uintptr_t)frame->label);
+        prefetch((uintptr_t)frame->label + CACHE_LINE);
+    }
+}
+
+static void append_samples(const void *script, const ListedSample *const *samples, size_t count,
+                           GString *out)
+{
     for (size_t i = 0; i < count; i++) {
-        uint32_t stack = samples[i].stack;
-        for (unsigned level = 0; level < PREFETCHED_LEVELS && stack != PROFILE_ROOT; level++) {
-            frames[found++] = stacks[stack].frame;
-            stack = stacks[stack].caller;
+        if (i + 2 * PREFETCH_DISTANCE < count) {
+            prefetch((uintptr_t)samples[i + 2 * PREFETCH_DISTANCE]->leaf);
+            prefetch((uintptr_t)samples[i + 2 * PREFETCH_DISTANCE]->leaf - CACHE_LINE);
         }
-    }
-    for (size_t i = 0; i < found; i++) {
-        const Piece piece = script->frames[frames[i]];
-        prefetch((uintptr_t)script->pieces->str + piece.start);
-        prefetch((uintptr_t)script->pieces->str + piece.start + piece.length - 1);
+        if (i + PREFETCH_DISTANCE < count)
+            prefetch_labels(samples[i + PREFETCH_DISTANCE]->leaf);
+        append_sample(script, samples[i], out);
     }
 }
 
-static void make_chunk(const void *context, size_t first, size_t end, GString *text)
+Script *script_new(const Profile *profile, const ScriptOptions *options)
 {
-    Script script = *(const Script *)context;
-    script.out = text;
-    prefetch_frames(&script, &g_array_index(script.profile->timeline, ProfileSample, first),
-                    end - first);
-    Tails tails = {0};
-    for (size_t i = first; i < end; i++)
-        put_sample(&script, &tails, &g_array_index(script.profile->timeline, ProfileSample, i));
+    Script *script = g_new(Script, 1);
+    *script = (Script){profile, *options, .draft = g_string_new(NULL),
+                       .label_chunks = g_ptr_array_new_with_free_func(g_free)};
+    return script;
 }
 
-void script_write(const Profile *profile, const ScriptOptions *options, FILE *out)
+void script_free(Script *script)
 {
-    g_autoptr(GString) pieces = g_string_new(NULL);
-    g_autofree Piece *comms = g_new0(Piece, profile->threads.count);
-    g_autofree Piece *ids = g_new0(Piece, profile->threads.count);
-    g_autofree Piece *events = g_new0(Piece, profile->events.count);
-    g_autofree Piece *frames = g_new0(Piece, profile->frames.count);
-    Script script = {profile, options, pieces, comms, ids, events, frames, NULL};
-    for (uint32_t i = 0; i < profile->threads.count; i++)
-        make_thread(&script, i);
-    for (uint32_t i = 0; i < profile->frames.count; i++)
-        frames[i] = make_frame(&script, i);
-    make_events(&script);
-    chunks_write(profile->timeline->len, CHUNK_SAMPLES, make_chunk, &script, out);
+    g_free(script->events);
+    g_string_free(script->draft, TRUE);
+    g_ptr_array_unref(script->label_chunks);
+    g_free(script);
+}
+
+Lister script_lister(Script *script)
+{
+    return (Lister){label_thread, label_address, append_samples, script};
 }

@@ -1,9 +1,9 @@
 /* Every sample in order of time, as perf script prints it. */
 #pragma once
 
-#include <stdio.h>
+#include "host/profile/lister.h"
 
-#include "host/profile/profile.h"
+typedef struct Script Script;
 
 typedef struct {
     uint32_t fields;
@@ -16,4 +16,12 @@ typedef struct {
 bool script_parse_fields(ScriptOptions *options, const char *text, GError **error);
 
 ProfileDetail script_detail(const ScriptOptions *options);
-void script_write(const Profile *profile, const ScriptOptions *options, FILE *out);
+
+Script *script_new(const Profile *profile, const ScriptOptions *options);
+void script_free(Script *script);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Script, script_free)
+
+Lister script_lister(Script *script);
+
+/* Must come once the profile has its events and times, and before any sample. */
+void script_start(Script *script);

@@ -1,8 +1,8 @@
 /* The report for people, laid out like perf report --stdio. */
 #include <inttypes.h>
 
+#include "host/base/chunks.h"
 #include "host/base/text.h"
-#include "host/report/chunks.h"
 #include "host/report/graph.h"
 #include "host/report/quality.h"
 

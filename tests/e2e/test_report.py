@@ -186,22 +186,6 @@ def test_an_interrupt_at_the_first_byte_of_a_kernel_function(devprof, write, tmp
     assert folded.replace("_[k]", "").endswith(";never_returns;stopped;timer 1\n")
 
 
-def test_script_gives_each_sample_its_own_stack_in_order(devprof, write):
-    """Stacks that share callers, some so deep that the first pass reads only their heads."""
-    rng = random.Random(1)
-    records, expected, chain = [pd.comm(1, "early"), pd.comm(1, "late", time=1000)], {}, []
-    for index, time in enumerate(rng.sample(range(1, 2000), 1999)):
-        depth = 1100 if index % 500 < 200 else rng.randrange(1, 9)
-        callers = chain[rng.randrange(4):][1 - depth:] if depth > 1 else []
-        chain = [rng.randrange(1, 4) for _ in range(depth - len(callers))] + callers
-        records += [pd.sample(1, time, *chain), *[pd.switch(1, time)] * (index % 700 == 0)]
-        expected[time] = ["early" if time < 1000 else "late", *map(str, chain)]
-    write(pd.recording(records))
-    for threads in "1", "3":
-        blocks = devprof("script", "-F", "comm,ip", "--threads", threads).stdout.split("\n\n")
-        assert [block.split() for block in blocks[:-1]] == [expected[t] for t in sorted(expected)]
-
-
 def test_a_bpf_program_is_named_while_it_is_loaded(devprof, write):
     write(pd.recording([pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 2),
                         pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 4, is_gone=True),

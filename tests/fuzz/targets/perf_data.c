@@ -1,5 +1,5 @@
 /* A recording, and then a byte that picks the report. */
-#include "host/analyze/analyze.h"
+#include "host/analyze/listing.h"
 #include "host/perfdata/dump.h"
 #include "host/report/report.h"
 #include "host/report/script.h"
@@ -7,11 +7,10 @@
 
 #define RECORDING "own.data"
 
-static Profile *analyze_in_detail(const char *path, ProfileDetail detail)
+static SymbolPaths paths_for(const char *path)
 {
     /* An archive brings its own symfs. */
-    const SymbolPaths paths = {.symfs = archive_is_zip(path) ? NULL : FUZZ_SYMFS};
-    return analyze(path, &paths, &(AnalysisOptions){.detail = detail, .threads = 1}, NULL);
+    return (SymbolPaths){.symfs = archive_is_zip(path) ? NULL : FUZZ_SYMFS};
 }
 
 static void print_report(const char *path, const char *format_name, bool branches)
@@ -23,7 +22,9 @@ static void print_report(const char *path, const char *format_name, bool branche
                                    .show_header = true,
                                    .graph = branches ? GRAPH_NONE : GRAPH_CALLER,
                                    .graph_limit = 0.5};
-    g_autoptr(Profile) profile = analyze_in_detail(path, report_detail(format, &options));
+    const SymbolPaths paths = paths_for(path);
+    const AnalysisOptions analysis = {.detail = report_detail(format, &options), .threads = 1};
+    g_autoptr(Profile) profile = analyze(path, &paths, &analysis, NULL);
     if (profile && report_first_event(profile) < profile->events.count)
         format->write(profile, &options, fuzz_output(), NULL);
 }
@@ -32,9 +33,18 @@ static void print_script(const char *path)
 {
     ScriptOptions options = {0};
     script_parse_fields(&options, NULL, NULL);
-    g_autoptr(Profile) profile = analyze_in_detail(path, script_detail(&options));
-    if (profile)
-        script_write(profile, &options, fuzz_output());
+    const SymbolPaths paths = paths_for(path);
+    const ProfileFilter filter = {0};
+    g_autoptr(GPtrArray) recordings = g_ptr_array_new();
+    g_ptr_array_add(recordings, (char *)path);
+    g_autoptr(Profile) profile = profile_new(script_detail(&options));
+    g_autoptr(Script) script = script_new(profile, &options);
+    g_autoptr(Listing) listing = listing_open(recordings, &paths, &(AnalysisOptions){.threads = 1},
+                                              &filter, profile, script_lister(script), NULL);
+    if (!listing)
+        return;
+    script_start(script);
+    listing_write(listing, fuzz_output());
 }
 
 static void print_dump(const char *path)
