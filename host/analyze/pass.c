@@ -66,6 +66,7 @@ Pass *pass_new(PerfFile *file, const Machine *machine, const AnalysisOptions *op
                    .threads = options->threads ? (uint32_t)MIN(options->threads, MAX_THREADS)
                                                : parallel_default_threads(),
                    .samplers = g_ptr_array_new_with_free_func(sampler_free),
+                   .rows = unwind_rows_new(),
                    .reader = block_reader_new(file, SAMPLES_WHOLE),
                    .recorded_events = file->event_count};
     if (!selection_parse(&pass->selection, machine, options->times, options->cpus, error) ||
@@ -78,7 +79,8 @@ Pass *pass_new(PerfFile *file, const Machine *machine, const AnalysisOptions *op
     pass->namer = namer_new(profile, machine->catalog, pass->proguard);
     profile->detail.leaves_only &= file->off_cpu_event < 0;
     while (pass->samplers->len < MIN(pass->threads, MAX(machine->block_count, 1)))
-        g_ptr_array_add(pass->samplers, sampler_new(machine, &pass->selection, profile->detail));
+        g_ptr_array_add(pass->samplers,
+                        sampler_new(machine, pass->rows, &pass->selection, profile->detail));
     add_file_facts(pass);
     return g_steal_pointer(&pass);
 }
@@ -88,6 +90,7 @@ void pass_free(Pass *pass)
     pass->file->event_count = pass->recorded_events;
     g_ptr_array_unref(pass->samplers);
     g_clear_pointer(&pass->namer, namer_free);
+    g_free(pass->rows);
     g_free(pass->events);
     selection_clear(&pass->selection);
     g_clear_pointer(&pass->proguard, proguard_free);

@@ -20,6 +20,7 @@ struct Pass {
     Selection selection;
     Itrace itrace;
     Proguard *proguard;
+    UnwindRows *rows;
     BlockReader *reader;
     uint32_t recorded_events;
 };

@@ -2,10 +2,11 @@
 
 #include "host/perfdata/tracing.h"
 
-Sampler *sampler_new(const Machine *machine, const Selection *selection, ProfileDetail detail)
+Sampler *sampler_new(const Machine *machine, UnwindRows *rows, const Selection *selection,
+                     ProfileDetail detail)
 {
     Sampler *sampler = g_new0(Sampler, 1);
-    walker_init(&sampler->walker, machine);
+    walker_init(&sampler->walker, machine, rows);
     sampler->selection = selection;
     sampler->detail = detail;
     sampler->range_event = machine->file->event_count;

@@ -49,7 +49,8 @@ struct Sampler {
     uint32_t queued;
 };
 
-Sampler *sampler_new(const Machine *machine, const Selection *selection, ProfileDetail detail);
+Sampler *sampler_new(const Machine *machine, UnwindRows *rows, const Selection *selection,
+                     ProfileDetail detail);
 void sampler_free(void *data);
 
 /* The sample may be parsed or made up. `position` is that of its record. */

@@ -2,6 +2,7 @@
 
 enum {
     LBR_DEPTH = 32,
+    RECENT_SPAN = 1 << 20,
     DEFAULT_MAX_CHAIN = 127, /* kernel.perf_event_max_stack */
 };
 
@@ -29,10 +30,10 @@ bool location_find_symbol(Location *location, const Code *code, Symbol *symbol)
     return binary_find_symbol(code->binary, location->offset, symbol);
 }
 
-void walker_init(Walker *walker, const Machine *machine)
+void walker_init(Walker *walker, const Machine *machine, UnwindRows *rows)
 {
     *walker = (Walker){.machine = machine,
-                       .rules = unwind_rules_new(),
+                       .rules = unwind_rules_new(rows),
                        .frames = g_new(Location, WALKER_MAX_DEPTH)};
 }
 
@@ -43,6 +44,23 @@ void walker_clear(Walker *walker)
     g_clear_pointer(&walker->frames, g_free);
 }
 
+static inline bool holds(const LastMapping *known, Space space, uint64_t address)
+{
+    return known->space == space && address >= known->mapping.start && address < known->mapping.end;
+}
+
+static bool find_mapping(Walker *walker, Space space, uint64_t address, LastMapping *found)
+{
+    LastMapping *recent = &walker->recent_mappings[address / RECENT_SPAN % WALKER_RECENT_MAPPINGS];
+    if (!holds(recent, space, address)) {
+        if (!spaces_find(&walker->machine->spaces, space, address, &recent->mapping))
+            return false;
+        recent->space = space;
+    }
+    *found = *recent;
+    return true;
+}
+
 /* What is in no mapping may be no return address at all, and shows as it was recorded. */
 static inline Location locate(Walker *walker, Mode mode, uint64_t address, bool skew)
 {
@@ -50,12 +68,8 @@ static inline Location locate(Walker *walker, Mode mode, uint64_t address, bool 
         return (Location){address + skew, mode == MODE_HYPERVISOR ? CODE_UNKNOWN : mode, 0};
     const Space space = mode == MODE_KERNEL ? walker->kernel_space : walker->user_space.now;
     LastMapping *last = &walker->last_mappings[mode];
-    if (last->space != space || address < last->mapping.start || address >= last->mapping.end) {
-        Mapping found;
-        if (!spaces_find(&walker->machine->spaces, space, address, &found))
-            return (Location){address + skew, mode, 0};
-        *last = (LastMapping){space, found};
-    }
+    if (!holds(last, space, address) && !find_mapping(walker, space, address, last))
+        return (Location){address + skew, mode, 0};
     return (Location){address + last->mapping.bias, last->mapping.code, skew};
 }
 

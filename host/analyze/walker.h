@@ -5,6 +5,11 @@
 #include "host/analyze/machine.h"
 #include "host/unwind/unwind.h"
 
+enum {
+    WALKER_MAX_DEPTH = 1 << 14,
+    WALKER_RECENT_MAPPINGS = 64,
+};
+
 typedef struct {
     uint64_t offset; /* inside the instruction */
     uint32_t code;
@@ -55,7 +60,8 @@ typedef struct {
     UnwindRules *rules;
     INTERN_TABLE(KnownRule) known_rules;
     uint32_t last_rule;
-    LastMapping last_mappings[2]; /* the user's and the kernel's */
+    LastMapping last_mappings[2];                        /* the user's and the kernel's */
+    LastMapping recent_mappings[WALKER_RECENT_MAPPINGS]; /* by address */
     Space kernel_space;
     ProcessSpace user_space;
 
@@ -66,11 +72,7 @@ typedef struct {
     uint32_t last_code; /* of the outermost frame that is in a mapping */
 } Walker;
 
-enum {
-    WALKER_MAX_DEPTH = 1 << 14
-};
-
-void walker_init(Walker *walker, const Machine *machine);
+void walker_init(Walker *walker, const Machine *machine, UnwindRows *rows);
 void walker_clear(Walker *walker);
 
 /* `time` is in the machine's terms. */

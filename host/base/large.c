@@ -1,6 +1,7 @@
 #include "host/base/large.h"
 
 #include <glib.h>
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,4 +34,12 @@ void *large_new(size_t count, size_t item_size)
 void *large_zeroed(size_t count, size_t item_size)
 {
     return count ? memset(large_new(count, item_size), 0, count * item_size) : NULL;
+}
+
+void *large_resize(void *block, size_t count, size_t item_size)
+{
+    block = g_realloc_n(block, count, item_size);
+    if (count * item_size >= 2 * HUGE_PAGE_SIZE)
+        large_advise(block, malloc_usable_size(block));
+    return block;
 }

@@ -7,6 +7,9 @@
 void *large_new(size_t count, size_t item_size);
 void *large_zeroed(size_t count, size_t item_size);
 
+/* Moves pages in place of copying them, where it can. */
+void *large_resize(void *block, size_t count, size_t item_size);
+
 /* For an array from elsewhere, before it is filled. */
 void large_advise(void *block, size_t size);
 

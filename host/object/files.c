@@ -175,14 +175,19 @@ static bool find_bias(BinaryFiles *files)
     return reference && key->pgoff;
 }
 
+uint64_t files_code_offset(const BinaryFiles *files)
+{
+    return files->member ? files->member->offset : 0;
+}
+
 bool files_address(BinaryFiles *files, uint64_t offset, uint64_t *address)
 {
     const BinaryKind kind = files->search.key->kind;
     if (kind == BINARY_JIT || kind == BINARY_OPAQUE)
         return false;
     if ((kind == BINARY_FILE || kind == BINARY_VDSO) && files_code(files))
-        return image_offset_to_address(
-            files_code(files), offset - (files->member ? files->member->offset : 0), address);
+        return image_offset_to_address(files_code(files), offset - files_code_offset(files),
+                                       address);
     if (!files->was_bias_sought)
         files->has_bias = find_bias(files);
     files->was_bias_sought = true;

@@ -27,6 +27,9 @@ Image *files_any(BinaryFiles *files);
 Image *files_with_lines(BinaryFiles *files);
 Image *files_shared_dwarf(BinaryFiles *files);
 
+/* Where the code starts in the file that was mapped, which may be an APK. */
+uint64_t files_code_offset(const BinaryFiles *files);
+
 /* False if there is no file, or nothing of it at `offset`. */
 bool files_address(BinaryFiles *files, uint64_t offset, uint64_t *address);
 

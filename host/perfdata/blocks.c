@@ -1,9 +1,9 @@
 #include "host/perfdata/blocks.h"
 
-#include <unistd.h>
 #include <zstd.h>
 
 #include "host/base/prefetch.h"
+#include "host/perfdata/heads.h"
 #include "host/perfdata/input.h"
 
 enum {
@@ -12,11 +12,9 @@ enum {
      * neighbours too, and a slow reader may still be back there, so the steps overlap. */
     RELEASE_STEP = 4 << 20,
     RELEASE_WINDOW = 64 << 20,
-    /* Reading the head of a sample this large costs less than mapping its pages. */
-    LARGE_SAMPLE_SIZE = 8 << 10,
-    SAMPLE_HEAD_SIZE = 128,
     PREFETCH_DISTANCE = 2048,
     PREFETCHED_LINES = 4,
+    PREFETCHED_HEAD = 1536,
 };
 
 struct BlockReader {
@@ -27,6 +25,7 @@ struct BlockReader {
     Cursor rest;     /* of the current part */
     size_t released; /* how far into that part */
     uint8_t *heads;  /* when skimming: stands in for a block of large samples */
+    HeadReader *head_reader;
 
     /* A part's compressed records are one stream, and a record inside may straddle two of them. */
     ZSTD_DCtx *stream;
@@ -40,7 +39,10 @@ BlockReader *block_reader_new(PerfFile *file, SampleReading reading)
     BlockReader *reader = g_new0(BlockReader, 1);
     g_mutex_init(&reader->lock);
     reader->file = file;
-    reader->heads = reading == SAMPLES_SKIMMED ? g_malloc0(BLOCK_SIZE + UINT16_MAX) : NULL;
+    if (reading == SAMPLES_SKIMMED) {
+        reader->heads = g_malloc0(BLOCK_SIZE + UINT16_MAX);
+        reader->head_reader = head_reader_new(file->fd);
+    }
     reader->unfinished = g_byte_array_new();
     return reader;
 }
@@ -51,6 +53,7 @@ void block_reader_free(BlockReader *reader)
     g_byte_array_unref(reader->unfinished);
     g_mutex_clear(&reader->lock);
     g_free(reader->heads);
+    g_clear_pointer(&reader->head_reader, head_reader_free);
     g_free(reader);
 }
 
@@ -66,13 +69,27 @@ static inline void prefetch_records(Cursor records)
         prefetch((uintptr_t)records.at + PREFETCH_DISTANCE + line * CACHE_LINE);
 }
 
-/* How many bytes of whole, plain records `records` starts with, stopping soon after `limit`. */
-static size_t measure(Cursor records, size_t limit)
+/* A sample with a stack dump is mostly followed by others of its size. Each is read from its start,
+ * but its last word says how much of the dump is valid. */
+static inline void prefetch_large_records(Cursor records, size_t body_size)
+{
+    for (size_t at = 0; at < PREFETCHED_HEAD; at += CACHE_LINE)
+        prefetch_far((uintptr_t)records.at + at);
+    prefetch((uintptr_t)records.at + body_size);
+    prefetch((uintptr_t)records.at + sizeof(struct perf_event_header) + 2 * body_size);
+}
+
+/* How many bytes of whole, plain records `records` starts with, stopping soon after `limit`. With
+ * `ends_at_large`, stops where samples could be skimmed. */
+static size_t measure(Cursor records, size_t limit, bool ends_at_large)
 {
     const uint8_t *start = records.at;
     size_t size = 0;
     PerfRecord record;
     while (size < limit && perf_record_take(&records, &record) && !is_compressed(&record)) {
+        if (ends_at_large && size && record.type == PERF_RECORD_SAMPLE &&
+            cursor_left(&record.body) >= LARGE_SAMPLE_SIZE)
+            break;
         size = (size_t)(records.at - start);
         prefetch_records(records);
     }
@@ -99,7 +116,7 @@ static void take_decompressed(BlockReader *reader, Block *block)
         ZSTD_isError(ZSTD_decompressStream(reader->stream, &output, &reader->input));
     reader->stream_has_output = output.pos == output.size;
 
-    const size_t size = measure(cursor_over(buffer->data, output.pos), SIZE_MAX);
+    const size_t size = measure(cursor_over(buffer->data, output.pos), SIZE_MAX, false);
     g_byte_array_set_size(reader->unfinished, 0);
     g_byte_array_append(reader->unfinished, buffer->data + size, (guint)(output.pos - size));
     if (failed || reader->unfinished->len > BLOCK_SIZE)
@@ -130,17 +147,11 @@ static bool can_skim(const BlockReader *reader)
 /* Copies the heads of the large samples that come next, and returns how many bytes those take. */
 static size_t skim(BlockReader *reader)
 {
-    const PerfFile *file = reader->file;
+    const uint64_t start = (uint64_t)(reader->rest.at - reader->file->mapped);
+    const uint64_t end = start + cursor_left(&reader->rest);
     size_t size = 0;
-    while (size < BLOCK_SIZE && pread(file->fd, reader->heads + size, SAMPLE_HEAD_SIZE,
-                                      reader->rest.at + size - file->mapped) == SAMPLE_HEAD_SIZE) {
-        struct perf_event_header header;
-        memcpy(&header, reader->heads + size, sizeof header);
-        if (header.type != PERF_RECORD_SAMPLE || header.size < LARGE_SAMPLE_SIZE ||
-            size + header.size > cursor_left(&reader->rest))
-            break;
-        size += header.size;
-    }
+    for (size_t step = 1; step && size < BLOCK_SIZE; size += step)
+        step = head_reader_read(reader->head_reader, start + size, end, reader->heads + size);
     return size;
 }
 
@@ -151,11 +162,12 @@ static void take_from_part(BlockReader *reader, Block *block)
     const size_t skimmed = can_skim(reader) ? skim(reader) : 0;
     size_t size = skimmed ? skimmed : intmap_get(known_sizes, address);
     if (!size)
-        size = measure(reader->rest, BLOCK_SIZE);
+        size = measure(reader->rest, BLOCK_SIZE, can_skim(reader));
     PerfRecord record;
     if (size) {
         intmap_put(known_sizes, address, size);
         block->start = skimmed ? reader->heads : reader->rest.at;
+        block->is_skimmed = skimmed;
         block->rest = cursor_over(block->start, size);
         cursor_take(&reader->rest, size);
     } else if (perf_record_take(&reader->rest, &record)) {
@@ -220,8 +232,13 @@ bool block_reader_next(BlockReader *reader, Block *block)
 bool block_next_record(Block *block, PerfRecord *record)
 {
     record->position = (uint64_t)block->index << 32 | (uint32_t)(block->rest.at - block->start);
-    prefetch_records(block->rest);
-    return perf_record_take(&block->rest, record);
+    if (!perf_record_take(&block->rest, record))
+        return false;
+    if (cursor_left(&record->body) < PREFETCH_DISTANCE)
+        prefetch_records(block->rest);
+    else if (!block->is_skimmed)
+        prefetch_large_records(block->rest, cursor_left(&record->body));
+    return true;
 }
 
 void block_release(Block *block)

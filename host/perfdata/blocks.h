@@ -12,6 +12,7 @@ typedef struct {
     const uint8_t *start;
     Cursor rest;
     GByteArray *buffer; /* holds the records if they were compressed */
+    bool is_skimmed;
 } Block;
 
 typedef enum {

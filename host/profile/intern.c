@@ -16,11 +16,7 @@ void intern_reserve(InternTable *table, uint32_t count, size_t key_size, size_t 
     g_assert(count <= UINT32_MAX / 4);
     table->slot_count = MAX(2U << g_bit_storage(count - 1), FIRST_SLOT_COUNT);
     g_free(table->slots);
-    void *items = large_new(table->slot_count / 2, item_size);
-    if (table->count)
-        memcpy(items, table->items, table->count * item_size);
-    g_free(table->items);
-    table->items = items;
+    table->items = large_resize(table->items, table->slot_count / 2, item_size);
     table->slots = LARGE_ZEROED(uint32_t, table->slot_count);
     const uint32_t mask = table->slot_count - 1;
     for (uint32_t i = 0; i < table->count; i++) {

@@ -2,6 +2,7 @@
 
 #include "host/base/large.h"
 #include "host/profile/merger.h"
+#include "proto/memory.h"
 
 enum {
     STRING_CHUNK_SIZE = 1 << 16
@@ -92,8 +93,16 @@ uint32_t profile_add_function(Profile *profile, ProfileFunction function)
 
 uint32_t profile_add_frame(Profile *profile, ProfileFrame frame)
 {
-    frame.file = profile_string(profile, frame.file);
-    return INTERN(profile->frames, &frame);
+    if (profile->detail.addresses || profile->detail.lines) {
+        frame.file = profile_string(profile, frame.file);
+        return INTERN(profile->frames, &frame);
+    }
+    /* A frame is then just its function, and can share its index. */
+    while (profile->frames.count <= frame.function) {
+        const ProfileFrame next = {.function = profile->frames.count};
+        ARRAY_PUSH(profile->frames.at, profile->frames.count) = next;
+    }
+    return frame.function;
 }
 
 uint32_t profile_add_stack(Profile *profile, uint32_t caller, uint32_t frame)

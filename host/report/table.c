@@ -1,6 +1,7 @@
 #include "host/report/table.h"
 
 #include "host/base/large.h"
+#include "host/base/parallel.h"
 
 enum {
     STRING_CHUNK_SIZE = 4096
@@ -191,7 +192,7 @@ const RowPlace *table_place(const Table *table, const Row *row, SortKey key)
     return &table->places.at[is_source ? source - 1 : row->place];
 }
 
-Cell table_cell(const Table *table, const Row *row, SortKey key)
+static inline Cell cell_of(const Table *table, const Row *row, SortKey key)
 {
     const RowContext *context = &table->contexts.at[row->context];
     const RowPlace *place = table_place(table, row, key);
@@ -217,6 +218,11 @@ Cell table_cell(const Table *table, const Row *row, SortKey key)
     }
 }
 
+Cell table_cell(const Table *table, const Row *row, SortKey key)
+{
+    return cell_of(table, row, key);
+}
+
 static int compare_rows(const void *a, const void *b, void *data)
 {
     const Table *table = data;
@@ -229,8 +235,8 @@ static int compare_rows(const void *a, const void *b, void *data)
         return first->self < second->self ? -1 : 1;
     const SortOrder *order = &table->options->sort;
     for (unsigned i = 0; i < order->count; i++) {
-        const Cell left = table_cell(table, first, order->keys[i]);
-        const Cell right = table_cell(table, second, order->keys[i]);
+        const Cell left = cell_of(table, first, order->keys[i]);
+        const Cell right = cell_of(table, second, order->keys[i]);
         if (left.number != right.number)
             return left.number < right.number ? -1 : 1;
         if (left.text != right.text)
@@ -250,7 +256,7 @@ static void choose_rows(Table *table)
         if (!row->is_hidden)
             g_ptr_array_add(table->shown, row);
     }
-    g_ptr_array_sort_with_data(table->shown, compare_rows, table);
+    parallel_sort(table->shown, compare_rows, table);
 }
 
 Table *table_new(const Profile *profile, uint32_t event, const ReportOptions *options)

@@ -30,18 +30,21 @@ typedef struct {
 /* Returns its width. */
 static int append_cell(const Table *table, const Row *row, SortKey key, GString *out)
 {
-    const gsize start = out->len;
     const RowPlace *place = table_place(table, row, key);
     const Cell cell = table_cell(table, row, key);
+    size_t width = 0;
     if (sort_key_is_symbol(key))
-        g_string_append(out, place->is_kernel ? "[k] " : "[.] ");
-    if (cell.text)
-        text_append_printable(out, sort_key_is_dso(key) ? place->short_dso : cell.text);
-    else
-        g_string_append_printf(out, "%" PRId64, cell.number);
+        width += text_append_printable(out, place->is_kernel ? "[k] " : "[.] ");
+    if (cell.text) {
+        width += text_append_printable(out, sort_key_is_dso(key) ? place->short_dso : cell.text);
+    } else {
+        char number[sizeof "-9223372036854775808"];
+        g_snprintf(number, sizeof number, "%" PRId64, cell.number);
+        width += text_append_printable(out, number);
+    }
     if (sort_key_is_symbol(key) && place->is_inlined)
-        g_string_append(out, " (inlined)");
-    return (int)g_utf8_strlen(out->str + start, -1);
+        width += text_append_printable(out, " (inlined)");
+    return (int)width;
 }
 
 static void measure_columns(Layout *layout)
@@ -67,8 +70,8 @@ static void measure_columns(Layout *layout)
 
 static void pad(GString *out, char filler, int count)
 {
-    for (; count > 0; count--)
-        g_string_append_c(out, filler);
+    g_string_set_size(out, out->len + (gsize)count);
+    memset(out->str + out->len - count, filler, (size_t)count);
 }
 
 static void add_title(GString *titles, GString *dots, const char *title, int width)

@@ -114,7 +114,24 @@ static void compile_register(Dwarf_Frame *frame, const Cpu *cpu, unsigned number
     rule_set_value(draft, value);
 }
 
-bool cfi_compile(Dwarf_CFI *table, const Cpu *cpu, uint64_t address, RuleDraft *draft)
+/* After DW_CFA_restore_state, libdw gives the start of the row that was remembered. Ends are
+ * right, so a start counts only if the row there has the same end. */
+static CfiRange find_range(Dwarf_CFI *table, Dwarf_Frame *frame, uint64_t address)
+{
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    dwarf_frame_info(frame, &start, &end, NULL);
+    Dwarf_Frame *first = NULL;
+    Dwarf_Addr first_end = 0;
+    if (start < address && dwarf_cfi_addrframe(table, start, &first) == 0) {
+        dwarf_frame_info(first, NULL, &first_end, NULL);
+        free(first);
+    }
+    return (CfiRange){first_end == end ? start : address, MAX(end, address + 1)};
+}
+
+bool cfi_compile(Dwarf_CFI *table, const Cpu *cpu, uint64_t address, RuleDraft *draft,
+                 CfiRange *range)
 {
     Dwarf_Frame *frame = NULL;
     if (!table || dwarf_cfi_addrframe(table, address, &frame) != 0)
@@ -131,6 +148,8 @@ bool cfi_compile(Dwarf_CFI *table, const Cpu *cpu, uint64_t address, RuleDraft *
             compile_register(frame, cpu, number, draft);
     if (return_register >= cpu->register_count)
         draft->rule.kind = RULE_UNUSABLE;
+    if (range)
+        *range = find_range(table, frame, address);
     free(frame);
     return true;
 }

@@ -4,8 +4,14 @@
 #include "host/object/image.h"
 #include "host/unwind/cpu.h"
 
-/* False if `table`, which may be NULL, does not cover `address`. */
-bool cfi_compile(Dwarf_CFI *table, const Cpu *cpu, uint64_t address, RuleDraft *draft);
+typedef struct {
+    uint64_t start, end;
+} CfiRange;
+
+/* False if `table`, which may be NULL, does not cover `address`. Unless `range` is NULL, gives
+ * addresses around it that have the same rule. */
+bool cfi_compile(Dwarf_CFI *table, const Cpu *cpu, uint64_t address, RuleDraft *draft,
+                 CfiRange *range);
 
 /* Whether libdw can find an entry of .eh_frame without reading those before it. */
 bool cfi_has_index(const Image *image);

@@ -75,5 +75,11 @@ void rule_set_value(RuleDraft *draft, ValueRule value);
 /* Register `target` is saved at the CFA plus `offset`. */
 void rule_set_saved(RuleDraft *draft, unsigned target, int32_t offset);
 
-/* The compact copy. */
-GBytes *rule_finish(RuleDraft *draft);
+/* One compact copy of each distinct rule. */
+typedef struct RulePool RulePool;
+
+RulePool *rule_pool_new(void);
+void rule_pool_free(RulePool *pool);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RulePool, rule_pool_free)
+
+const UnwindRule *rule_pool_add(RulePool *pool, const RuleDraft *draft);

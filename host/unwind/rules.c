@@ -1,8 +1,8 @@
-/* Chooses the source of the rule for an address, and keeps one copy of each distinct rule. */
+/* Chooses the source of the rule for an address. */
 #include "host/object/files.h"
 #include "host/object/plt.h"
 #include "host/unwind/arm_ahead.h"
-#include "host/unwind/cfi.h"
+#include "host/unwind/eh_frames.h"
 #include "host/unwind/exidx.h"
 
 enum {
@@ -10,44 +10,31 @@ enum {
     X86_LAZY_STUB_SIZE = 16, /* jmp *slot; push index; jmp to the first stub, which pushes too */
     X86_LAZY_PUSH_END = 11,
     X86_FIRST_PUSH_END = 6,
-    USES_PER_TABLE = 64,
+    RECENT_SITES = 31,
 };
-
-struct UnwindRules {
-    GHashTable *distinct; /* of GBytes */
-    /* An Image -> its EhFrame. libdw changes one as it reads it, so each thread has its
-     * own, and most rules are compiled without the binary's lock. */
-    GHashTable *eh_frames;
-};
-
-typedef struct {
-    Dwarf_CFI *table; /* may be NULL */
-    unsigned uses;
-} EhFrame;
 
 /* The address that needs a rule. */
 typedef struct {
-    BinaryFiles *files; /* only with the binary's lock */
-    const Image *code;  /* may be NULL */
-    Dwarf_CFI *eh_frame;
+    const Binary *binary;
+    BinaryFiles *files;   /* only with the binary's lock */
+    const Image *code;    /* may be NULL */
+    uint64_t code_offset; /* where `code` starts in the mapped file */
     const Cpu *cpu;
     uint64_t address;
     bool is_go;
 } Site;
 
-static void free_eh_frame(void *data)
-{
-    EhFrame *eh_frame = data;
-    dwarf_cfi_end(eh_frame->table);
-    g_free(eh_frame);
-}
+struct UnwindRules {
+    RulePool *distinct;
+    EhFrames *eh_frames;
+    Site recent_sites[RECENT_SITES]; /* of binaries that have their code */
+};
 
-UnwindRules *unwind_rules_new(void)
+UnwindRules *unwind_rules_new(UnwindRows *rows)
 {
-    UnwindRules *rules = g_new(UnwindRules, 1);
-    rules->eh_frames = g_hash_table_new_full(NULL, NULL, NULL, free_eh_frame);
-    rules->distinct =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    UnwindRules *rules = g_new0(UnwindRules, 1);
+    rules->distinct = rule_pool_new();
+    rules->eh_frames = eh_frames_new(rows, rules->distinct);
     return rules;
 }
 
@@ -55,8 +42,8 @@ void unwind_rules_free(UnwindRules *rules)
 {
     if (!rules)
         return;
-    g_hash_table_unref(rules->distinct);
-    g_hash_table_unref(rules->eh_frames);
+    eh_frames_free(rules->eh_frames);
+    rule_pool_free(rules->distinct);
     g_free(rules);
 }
 
@@ -102,7 +89,7 @@ static bool compile_signal_return(const Site *site, RuleDraft *draft)
 
 static bool compile_debug_frame(const Site *site, Image *image, RuleDraft *draft)
 {
-    return image && cfi_compile(image_debug_frame(image), site->cpu, site->address, draft);
+    return image && cfi_compile(image_debug_frame(image), site->cpu, site->address, draft, NULL);
 }
 
 /* Only GNU ld for x86 writes tables for PLT stubs. */
@@ -184,23 +171,8 @@ static void compile_without_cfi(const Site *site, RuleDraft *draft)
         draft->rule = (UnwindRule){.kind = code ? RULE_NO_TABLES : RULE_NO_BINARY};
 }
 
-/* libdw keeps each function that it has seen in a tree, which soon is slower than the file's own
- * index. So a table that has one is opened afresh now and then. */
-static Dwarf_CFI *eh_frame_of(UnwindRules *rules, const Image *image)
-{
-    if (!image)
-        return NULL;
-    EhFrame *eh_frame = g_hash_table_lookup(rules->eh_frames, image);
-    if (!eh_frame || (++eh_frame->uses == USES_PER_TABLE && cfi_has_index(image))) {
-        eh_frame = g_new(EhFrame, 1);
-        *eh_frame = (EhFrame){cfi_open_eh_frame(image), 0};
-        g_hash_table_insert(rules->eh_frames, (void *)image, eh_frame);
-    }
-    return eh_frame->table;
-}
-
 /* RULE_TABLE if there is a site; else the kind of rule that says why not. */
-static RuleKind find_site(UnwindRules *rules, BinaryKind kind, uint64_t offset, Site *site)
+static RuleKind find_site_in_files(BinaryKind kind, uint64_t offset, Site *site)
 {
     BinaryFiles *files = site->files;
     if (!files_address(files, offset, &site->address)) {
@@ -208,10 +180,27 @@ static RuleKind find_site(UnwindRules *rules, BinaryKind kind, uint64_t offset, 
         return is_missing ? RULE_NO_BINARY : RULE_NO_TABLES;
     }
     site->code = files_code(files);
-    site->eh_frame = eh_frame_of(rules, site->code);
+    site->code_offset = files_code_offset(files);
     site->is_go = files_any(files)->is_go;
     site->cpu = cpu_for(files_any(files)->arch, false);
     return site->cpu ? RULE_TABLE : RULE_UNUSABLE;
+}
+
+/* The same, mostly without the lock, for which threads in one binary would queue. */
+static RuleKind find_site(UnwindRules *rules, Binary *binary, uint64_t offset, Site *site)
+{
+    Site *recent = &rules->recent_sites[(uintptr_t)binary % RECENT_SITES];
+    *site = *recent;
+    if (site->binary == binary &&
+        image_offset_to_address(site->code, offset - site->code_offset, &site->address))
+        return RULE_TABLE;
+    const BinaryKind kind = binary_key(binary)->kind;
+    *site = (Site){.binary = binary, .files = binary_lock_files(binary)};
+    const RuleKind found = find_site_in_files(kind, offset, site);
+    binary_unlock_files(binary);
+    if (found == RULE_TABLE && site->code && kind == BINARY_FILE)
+        *recent = *site;
+    return found;
 }
 
 static bool compile_from_instructions(const Site *site, RuleDraft *draft)
@@ -228,47 +217,39 @@ static bool has_ordinary_frame(const Site *site, const UnwindRule *rule)
            rule->cfa.offset > (int32_t)site->cpu->word_size;
 }
 
-static void finish_with_files(const Site *site, bool has_eh_frame, RuleDraft *draft)
+/* False if the rule of .eh_frame stands. */
+static bool compile_with_files(const Site *site, bool has_eh_frame, RuleDraft *draft)
 {
     if (!has_eh_frame && !compile_debug_frame(site, files_with_debug_frame(site->files), draft) &&
         !compile_debug_frame(site, files_mini_debug(site->files), draft)) {
         if (!compile_plt_stub(site, draft))
             compile_without_cfi(site, draft);
-    } else if (site->is_go) {
-        const Symbol symbol = symbol_at(site);
-        if (symbol.name && is_outermost(site, &symbol))
-            draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
+        return true;
     }
-}
-
-static void compile(UnwindRules *rules, Binary *binary, uint64_t offset, RuleDraft *draft)
-{
-    Site site = {.files = binary_lock_files(binary)};
-    const RuleKind kind = find_site(rules, binary_key(binary)->kind, offset, &site);
-    binary_unlock_files(binary);
-    draft->rule = (UnwindRule){.kind = (uint8_t)kind};
-    if (kind != RULE_TABLE || compile_from_instructions(&site, draft))
-        return;
-    const bool has_eh_frame = cfi_compile(site.eh_frame, site.cpu, site.address, draft);
-    if (!(has_eh_frame && has_ordinary_frame(&site, &draft->rule)) &&
-        compile_signal_return(&site, draft))
-        return;
-    if (has_eh_frame && !site.is_go)
-        return;
-    binary_lock_files(binary);
-    finish_with_files(&site, has_eh_frame, draft);
-    binary_unlock_files(binary);
+    const Symbol symbol = site->is_go ? symbol_at(site) : (Symbol){0};
+    if (!symbol.name || !is_outermost(site, &symbol))
+        return !has_eh_frame;
+    draft->rule = (UnwindRule){.kind = RULE_OUTERMOST};
+    return true;
 }
 
 const UnwindRule *unwind_rules_find(UnwindRules *rules, Binary *binary, uint64_t offset)
 {
+    Site site;
+    const RuleKind kind = find_site(rules, binary, offset, &site);
     RuleDraft draft;
-    compile(rules, binary, offset, &draft);
-    g_autoptr(GBytes) bytes = rule_finish(&draft);
-    GBytes *kept = g_hash_table_lookup(rules->distinct, bytes);
-    if (!kept) {
-        kept = g_bytes_ref(bytes);
-        g_hash_table_add(rules->distinct, kept);
-    }
-    return g_bytes_get_data(kept, NULL);
+    draft.rule = (UnwindRule){.kind = (uint8_t)kind};
+    if (kind != RULE_TABLE || compile_from_instructions(&site, &draft))
+        return rule_pool_add(rules->distinct, &draft);
+    const UnwindRule *tabled =
+        site.code ? eh_frames_find(rules->eh_frames, binary, site.code, site.cpu, site.address)
+                  : NULL;
+    if (!(tabled && has_ordinary_frame(&site, tabled)) && compile_signal_return(&site, &draft))
+        return rule_pool_add(rules->distinct, &draft);
+    if (tabled && !site.is_go)
+        return tabled;
+    binary_lock_files(binary);
+    const bool is_drafted = compile_with_files(&site, tabled, &draft);
+    binary_unlock_files(binary);
+    return is_drafted ? rule_pool_add(rules->distinct, &draft) : tabled;
 }

@@ -240,7 +240,7 @@ static uint64_t prefetch_stack(const Walk *walk, uint64_t done)
     const uint64_t used = walk->registers.values[walk->cpu->sp] - walk->stack.start;
     const uint64_t end = MIN(used + PREFETCHED_STACK, walk->stack.size);
     for (done = MAX(done, used); done < end; done += CACHE_LINE)
-        prefetch((uintptr_t)walk->stack.bytes + done);
+        prefetch_far((uintptr_t)walk->stack.bytes + done);
     return done;
 }
 

@@ -10,8 +10,12 @@ enum {
 
 typedef struct UnwindRule UnwindRule;
 typedef struct UnwindRules UnwindRules; /* belongs to one thread */
+typedef struct UnwindRows UnwindRows;   /* what several threads have compiled */
 
-UnwindRules *unwind_rules_new(void);
+/* For g_free. Once an UnwindRules that shares them is freed, the others can only be freed too. */
+UnwindRows *unwind_rows_new(void);
+
+UnwindRules *unwind_rules_new(UnwindRows *rows);
 void unwind_rules_free(UnwindRules *rules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnwindRules, unwind_rules_free)
 

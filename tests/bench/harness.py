@@ -9,7 +9,7 @@ SECONDS, PEAK = "seconds", "peak MiB"
 KIB, MIB = 1 << 10, 1 << 20
 TIMEOUT_SECONDS = 1800
 # A peer that takes this long runs only once.
-SLOW_SECONDS = 4
+SLOW_SECONDS = 8
 
 
 class Bench:

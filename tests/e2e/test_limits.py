@@ -10,6 +10,7 @@ from support import made_up, perfdata
 from support.binaries import binutil, build_plugin, offset_of, put, put_stripped
 from support.caps import capped
 from support.meddler import meddled
+from support.paths import DEVPROF
 from support.process import run
 
 MEGABYTE = 1 << 20
@@ -38,6 +39,19 @@ def test_the_deepest_stack_that_a_record_holds_is_reported(devprof, tmp_path):
     assert capped(devprof, "report", "--format", "folded").stdout.count(";walk") == 8000
     for arguments in (["-g"], ["--format", "html"], ["--format", "svg"]):
         capped(devprof, "report", *arguments, "-o", "out")
+
+
+def test_scripts_memory_does_not_follow_the_length(devprof, tmp_path):
+    def peak_kib(samples):
+        # No stack shares a frame with the one before.
+        pair = [perfdata.sample(1, 1, *range(1, 100), root) for root in (1, 2)]
+        (tmp_path / "perf.data").write_bytes(perfdata.recording(pair * (samples // 2)))
+        # A sanitizer would hold on to what is freed.
+        devprof("-f", "%M", "-o", "peak", DEVPROF, "script", "-F", "ip", "--threads", "1", "-o",
+                os.devnull, program="/usr/bin/time",
+                env={"ASAN_OPTIONS": devprof.env["ASAN_OPTIONS"] + ":quarantine_size_mb=1"})
+        return int((tmp_path / "peak").read_text())
+    assert peak_kib(120_000) < 1.5 * peak_kib(30_000)
 
 
 def test_input_without_end(devprof):

@@ -186,6 +186,27 @@ def test_an_interrupt_at_the_first_byte_of_a_kernel_function(devprof, write, tmp
     assert folded.replace("_[k]", "").endswith(";never_returns;stopped;timer 1\n")
 
 
+def test_large_samples_are_found_among_words_that_look_like_them(devprof, write):
+    """The first pass guesses where such samples start, far ahead in the file."""
+    decoy = int.from_bytes(pd.record(9, bytes(20000))[:8], "little")
+    records = []
+    for time in range(1, 5001):
+        records += [pd.comm(1, f"name{time}", time)] * (time % 97 == 1)
+        records.append(pd.record(9, pd.sample(1, time, 1)[8:] + struct.pack("<Q", decoy) * 2000))
+    write(pd.recording(records))
+    report = devprof.report("--sort", "comm")
+    assert not report["partial"] and samples_by(report, "comm") == {
+        f"name{time}": min(97, 5001 - time) for time in range(1, 5001, 97)}
+
+
+def test_thousands_of_rows_are_in_order(devprof, write):
+    write(pd.recording([pd.sample(1, number, number, period=1 + number * 7919 % 100)
+                        for number in range(1, 9000)]))
+    rows = devprof.report("--sort", "symbol")["events"][0]["rows"]
+    order = [(-row["period"], row["symbol"]) for row in rows]
+    assert len(order) == 8999 and order == sorted(order)
+
+
 def test_a_bpf_program_is_named_while_it_is_loaded(devprof, write):
     write(pd.recording([pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 2),
                         pd.kernel_symbol(0x1000, 0x100, "bpf_prog", 4, is_gone=True),

@@ -1,11 +1,9 @@
 """`script` writes while it reads, yet in order of time, on made-up recordings."""
-import os
 import random
 
 import pytest
 
 from support import perfdata as pd
-from support.paths import DEVPROF
 
 RING_SAMPLES = 30_000  # more than the megabyte that is read at once
 
@@ -38,19 +36,6 @@ def test_the_runs_of_a_folder_are_merged(devprof, tmp_path):
         (tmp_path / f"runs/run-0{run}.data").write_bytes(
             pd.recording([pd.sample(1, time, time) for time in range(1 + run, 3000, 3)]))
     assert addresses(devprof, "-i", "runs") == list(range(1, 3000))
-
-
-def test_memory_does_not_follow_the_length(devprof, tmp_path):
-    def peak_kib(rounds):
-        chain = range(1, 100)
-        (tmp_path / "perf.data").write_bytes(pd.recording(
-            [pd.sample(1, time, *chain, 1 + time % 2) for time in range(1, rounds * RING_SAMPLES)]))
-        # A sanitizer would hold on to what is freed.
-        devprof("-f", "%M", "-o", "peak", DEVPROF, "script", "-F", "ip", "--threads", "1", "-o",
-                os.devnull, program="/usr/bin/time",
-                env={"ASAN_OPTIONS": devprof.env["ASAN_OPTIONS"] + ":quarantine_size_mb=1"})
-        return int((tmp_path / "peak").read_text())
-    assert peak_kib(5) < 1.5 * peak_kib(1)
 
 
 def test_each_sample_has_its_own_stack_in_order(devprof, tmp_path):

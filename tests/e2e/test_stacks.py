@@ -1,4 +1,5 @@
 """DWARF call graphs on this machine."""
+import os
 import re
 import sys
 
@@ -67,6 +68,19 @@ def test_an_interpreters_stacks_are_those_of_perf(devprof, perf):
 def rules_at(devprof, program, addresses):
     offsets = "".join(f"{offset:x}\n" for offset in offsets_of(program, addresses))
     return devprof.tool("print_rules", program, input=offsets).stdout.splitlines()
+
+
+def test_every_row_of_a_real_table_gives_readelfs_rule_in_any_order(devprof):
+    """Rows are kept with their ranges, and libdw misplaces the start of a restored one."""
+    program = os.path.realpath(sys.executable)
+    listing = binutil("readelf", "--debug-dump=frames-interp,no-follow-links", program)
+    rows = [(int(address, 16), {"rsp": "r7", "rbp": "r6"}[base] + f"{offset} cfa-8")
+            for address, base, offset in re.findall(r"^(0+[1-9a-f]\w+) (r[sb]p)(\+\d+) .* c-8 *$",
+                                                    listing, re.M)][:10_000]
+    assert len(rows) > 100
+    for ordered in rows, rows[::-1]:
+        addresses, expected = zip(*ordered)
+        assert tuple(rules_at(devprof, program, addresses)) == expected
 
 
 @pytest.mark.parametrize("arch, rule", [("armv7", "r13+0"), ("aarch64", "r31+0")])

@@ -29,7 +29,8 @@ int main(int argc, char **argv)
         binary_set_new(&(SymbolPaths){.symfs = "/"}, &(BinaryOrigin){0}, NULL);
     if (argc != 2 || !set)
         return STATUS_USAGE;
-    g_autoptr(UnwindRules) rules = unwind_rules_new();
+    g_autofree UnwindRows *rows = unwind_rows_new();
+    g_autoptr(UnwindRules) rules = unwind_rules_new(rows);
     Binary *binary = binary_set_get(set, &(BinaryKey){.path = argv[1]});
     for (char line[MAX_LINE_LENGTH]; fgets(line, sizeof line, stdin);)
         print_rule(unwind_rules_find(rules, binary, g_ascii_strtoull(line, NULL, 16)));

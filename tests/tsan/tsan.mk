@@ -2,7 +2,7 @@
 # ThreadSanitizer. An agent's stderr goes nowhere, so every report is written to a file.
 TSAN_BUILD := build/tsan
 TSAN_REPORTS := $(TSAN_BUILD)/reports
-TSAN_TESTS := $(patsubst %,tests/e2e/test_%.py,link_adb link_command link_ssh record report stacks top)
+TSAN_TESTS := $(patsubst %,tests/e2e/test_%.py,link_adb link_command link_ssh record report script stacks top)
 THREAD_SANITIZED := BUILD=$(TSAN_BUILD) AGENT_DIR=$(TSAN_BUILD) CFLAGS='-O1 -g -fsanitize=thread'
 
 .PHONY: test-tsan tsan-tests

@@ -30,7 +30,8 @@ enum {
 };
 
 typedef struct {
-    GBytes *rules[PAGE_COUNT];
+    RulePool *pool;
+    const UnwindRule *rules[PAGE_COUNT];
     GString *visited;
 } Program;
 
@@ -40,7 +41,7 @@ static const UnwindRule *visit(void *context, uint64_t address, bool is_return G
     if (address / PAGE >= PAGE_COUNT || !program->rules[address / PAGE])
         return NULL;
     g_string_append_c(program->visited, " FBLOS"[address / PAGE]);
-    return g_bytes_get_data(program->rules[address / PAGE], NULL);
+    return program->rules[address / PAGE];
 }
 
 static Program program_for(Arch arch)
@@ -48,22 +49,22 @@ static Program program_for(Arch arch)
     const bool is_x86 = arch == ARCH_X86_64;
     const unsigned sp = is_x86 ? X86_RSP : ARM64_SP;
     const unsigned link = is_x86 ? X86_RIP : ARM64_LR;
-    Program program = {.visited = g_string_new(NULL)};
+    Program program = {.pool = rule_pool_new(), .visited = g_string_new(NULL)};
     RuleDraft draft = {0};
     rule_start(&draft, sp, 0, link);
-    program.rules[LEAF / PAGE] = rule_finish(&draft);
+    program.rules[LEAF / PAGE] = rule_pool_add(program.pool, &draft);
     rule_start(&draft, sp, 16, link);
     rule_set_saved(&draft, is_x86 ? X86_RBP : ARM64_FP, -16);
     rule_set_saved(&draft, link, -8);
-    program.rules[FRAMED / PAGE] = rule_finish(&draft);
+    program.rules[FRAMED / PAGE] = rule_pool_add(program.pool, &draft);
     draft.operations[0] = (Dwarf_Op){.atom = DW_OP_skip, .number = (Dwarf_Word)-3};
     draft.rule.operation_count = 1;
     draft.rule.cfa = (ValueRule){.kind = VALUE_EXPRESSION, .count = 1};
-    program.rules[LOOPING / PAGE] = rule_finish(&draft);
+    program.rules[LOOPING / PAGE] = rule_pool_add(program.pool, &draft);
     draft.rule = (UnwindRule){.kind = RULE_NO_TABLES};
-    program.rules[BARE / PAGE] = rule_finish(&draft);
+    program.rules[BARE / PAGE] = rule_pool_add(program.pool, &draft);
     draft.rule = (UnwindRule){.kind = RULE_OUTERMOST};
-    program.rules[START / PAGE] = rule_finish(&draft);
+    program.rules[START / PAGE] = rule_pool_add(program.pool, &draft);
     return program;
 }
 
@@ -95,8 +96,7 @@ static void check(Sample sample, const char *frames, UnwindEnd end)
     Program program = program_for(sample.arch);
     assert_int_equal(unwind_stack(&input, visit, &program), end);
     assert_string_equal(program.visited->str, frames);
-    for (size_t i = 0; i < PAGE_COUNT; i++)
-        g_bytes_unref(program.rules[i]);
+    rule_pool_free(program.pool);
     g_string_free(program.visited, TRUE);
 }
 

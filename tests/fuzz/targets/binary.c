@@ -65,7 +65,8 @@ void fuzz_binary(Cursor input)
     fuzz_write(path, input);
     g_autoptr(BinarySet) set =
         binary_set_new(&(SymbolPaths){.symfs = FUZZ_SYMFS}, &(BinaryOrigin){0}, NULL);
-    g_autoptr(UnwindRules) rules = unwind_rules_new();
+    g_autofree UnwindRows *rows = unwind_rows_new();
+    g_autoptr(UnwindRules) rules = unwind_rules_new(rows);
     Binary *binary = binary_set_get(set, &key);
     /* Code lies in the first part of a file. */
     for (uint64_t i = 0; i < LOOKUPS; i++)

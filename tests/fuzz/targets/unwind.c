@@ -20,13 +20,14 @@ static void compile_rules(Cursor input, Arch arch)
                          .arch = arch,
                          .segments = segments,
                          .segment_count = G_N_ELEMENTS(segments)};
+    g_autoptr(RulePool) pool = rule_pool_new();
     for (uint64_t address = TABLE_SIZE; address < TABLE_SIZE + CODE_SIZE; address += 3) {
         RuleDraft draft;
         if (exidx_compile(&image, address, &draft))
-            g_bytes_unref(rule_finish(&draft));
+            rule_pool_add(pool, &draft);
         arm_ahead_is_leaving(&image, address);
         if (arm_ahead_compile(&image, address, &draft))
-            g_bytes_unref(rule_finish(&draft));
+            rule_pool_add(pool, &draft);
     }
 }
 
