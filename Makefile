@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-pr
 	-Wmissing-prototypes -Wformat=2 -Wvla -Wwrite-strings -Wundef $(if $(CI),-Werror)
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I.
 
-LIBRARIES := glib-2.0 jansson libusb-1.0 libssh2 libcrypto libelf libdw zlib liblzma libzstd \
+LIBRARIES := glib-2.0 jansson libusb-1.0 libssh2 libcrypto libelf libdw zlib liblz4 liblzma libzstd \
 	minizip capstone libprotobuf-c
 HOST_CPPFLAGS := $(LANGUAGE) -I$(BUILD)/generated -DDEVPROF_VERSION='"$(VERSION)"' \
 	-DAGENT_DIR='"$(AGENT_DIR)"' $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(LIBRARIES)))

@@ -15,7 +15,8 @@ TRIPLET_armv7 := arm-linux-gnueabihf
 SYSROOT_PACKAGES := musl-dev linux-libc-dev zlib1g-dev libxxhash-dev
 
 # Only what runs for each sample or each hashed byte is built for speed.
-AGENT_HOT_SOURCES := proto/encoder.c proto/hash.c $(addprefix agent/,code_maps.c reader.c ring.c sample.c)
+AGENT_HOT_SOURCES := proto/encoder.c proto/hash.c proto/lz4_block.c \
+	$(addprefix agent/,code_maps.c reader.c ring.c sample.c)
 AGENT_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
 	-fno-unwind-tables -fstack-protector-strong -DXXH_NO_INLINE_HINTS=1
 # Devices have pages of up to 64 KiB. Separate code and RELRO segments would each pad the file to that.

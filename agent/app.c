@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "agent/bulk.h"
 #include "agent/guardian.h"
 #include "agent/inbox.h"
 #include "agent/proc.h"
@@ -150,7 +151,7 @@ static bool simpleperf_deliver(Simpleperf *run, const char *path, Buffer *reply,
     buffer_put(reply, &outcome, sizeof outcome);
     buffer_zeros(reply, sizeof(WireCount));
     AUTO_FD file = file_open_regular(path);
-    return (file >= 0 && outbox_send_file(run->agent->outbox, file)) ||
+    return (file >= 0 && bulk_send_file(run->agent->outbox, file)) ||
            FAILED(failure, CAUSE_OTHER, "cannot read %s", path);
 }
 

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/packer.h"
+#include "agent/bulk.h"
 #include "agent/system.h"
 #include "proto/hash.h"
 #include "proto/intmap.h"
@@ -257,7 +257,7 @@ static int open_for_pull(Binaries *binaries, const Identity *wanted, const char 
 }
 
 bool binaries_send(Binaries *binaries, const WirePull *pull, const char *path, Outbox *outbox,
-                   Identity *identity, Failure *failure)
+                   WirePulled *pulled, Failure *failure)
 {
     AUTO_FD fd = open_for_pull(binaries, &pull->identity, path);
     struct stat status;
@@ -267,12 +267,12 @@ bool binaries_send(Binaries *binaries, const WirePull *pull, const char *path, O
     /* A recording from elsewhere may name any path, and must not fetch secrets that way. */
     if (!is_elf_or_zip(fd))
         return FAILED(failure, CAUSE_OTHER, "%s is not a program, library or APK", path);
-    *identity = identity_of_file(fd);
+    pulled->identity = identity_of_file(fd);
     errno = 0;
-    if (pull->identity.kind && !identity_equal(identity, &pull->identity))
+    if (pull->identity.kind && !identity_equal(&pulled->identity, &pull->identity))
         return FAILED(failure, CAUSE_OTHER, "%s has changed: it was %s and is now %s", path,
-                      identity_text(&pull->identity).text, identity_text(identity).text);
+                      identity_text(&pull->identity).text, identity_text(&pulled->identity).text);
     return (uint64_t)status.st_size <= pull->held_size ||
-           (pull->may_deflate ? packer_send_file : outbox_send_file)(outbox, fd) ||
+           bulk_send_hashed_file(outbox, fd, &pulled->content) ||
            FAILED(failure, CAUSE_OTHER, "cannot read %s", path);
 }

@@ -30,6 +30,6 @@ int binaries_held_fd(const Binaries *binaries, const Identity *identity);
 /* Opens the file that is mapped, by way of the process where its path no longer leads there. */
 int mapped_file_open(const MappedFile *file);
 
-/* Sends a binary as data. `identity` becomes that of the file. */
+/* Sends a binary as data. */
 bool binaries_send(Binaries *binaries, const WirePull *pull, const char *path, Outbox *outbox,
-                   Identity *identity, Failure *failure);
+                   WirePulled *pulled, Failure *failure);

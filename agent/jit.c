@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/bulk.h"
 #include "agent/system.h"
 #include "proto/intmap.h"
 #include "proto/memory.h"
@@ -156,6 +157,6 @@ bool jit_files_send(const JitFiles *files, const WireJitPull *pull, Outbox *outb
     AUTO_FD fd = pull->is_jitdump ? open_jitdump(&process) : open_perf_map(&process);
     if (!position)
         fd_close(&process.container_tmp);
-    return (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 && outbox_send_file(outbox, fd)) ||
+    return (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 && bulk_send_file(outbox, fd)) ||
            FAILED(failure, CAUSE_OTHER, "no JIT symbols of process %u", (unsigned)pull->pid);
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/bulk.h"
 #include "agent/settings.h"
 #include "agent/system.h"
 
@@ -200,7 +201,7 @@ bool kernel_send(Outbox *outbox, Buffer *reply, Failure *failure)
     const bool taken = snapshot_take_unrestricted(&snapshot, failure) ||
                        snapshot_take_through_init(&snapshot, failure);
     if (taken) {
-        outbox_send_data(outbox, buffer_cursor(&snapshot.kallsyms));
+        bulk_send_data(outbox, buffer_cursor(&snapshot.kallsyms));
         buffer_string(reply, buffer_text(&snapshot.id));
         buffer_string(reply, buffer_text(&snapshot.modules));
         put_layout(&snapshot, reply);

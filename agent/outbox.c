@@ -1,14 +1,15 @@
 #include "agent/outbox.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/system.h"
 #include "proto/memory.h"
 
 enum {
-    DATA_CHUNK = 256 << 10,
     /* Queued frames go in small writes, so that a slow link still shows progress. */
     WRITE_CHUNK = 32 << 10,
 };
@@ -100,34 +101,17 @@ void outbox_wait_below(Outbox *outbox, size_t backlog)
     pthread_mutex_unlock(&outbox->lock);
 }
 
-/* Bulk data skips the queue, and so a copy. `frame` has room for the header before the payload. */
-static void write_data_frame(Outbox *outbox, uint8_t *frame, size_t size)
+void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload)
 {
-    const WireHeader header = wire_header(WIRE_DATA, frame + sizeof header, size);
-    memcpy(frame, &header, sizeof header);
+    uint8_t *frame = memcpy(payload - sizeof header, &header, sizeof header);
     outbox_wait_below(outbox, 1);
     pthread_mutex_lock(&outbox->write_lock);
-    write_out(outbox, frame, sizeof header + size);
+    write_out(outbox, frame, sizeof header + header.size);
     pthread_mutex_unlock(&outbox->write_lock);
 }
 
-void outbox_send_data(Outbox *outbox, Cursor data)
+void outbox_widen(Outbox *outbox)
 {
-    AUTO_BUFFER frame = {0};
-    uint8_t *payload = buffer_reserve(&frame, sizeof(WireHeader) + DATA_CHUNK) + sizeof(WireHeader);
-    while (cursor_left(&data)) {
-        const size_t size = cursor_left(&data) < DATA_CHUNK ? cursor_left(&data) : DATA_CHUNK;
-        cursor_read(&data, payload, size);
-        write_data_frame(outbox, frame.data, size);
-    }
-}
-
-bool outbox_send_file(Outbox *outbox, int fd)
-{
-    AUTO_BUFFER frame = {0};
-    uint8_t *payload = buffer_reserve(&frame, sizeof(WireHeader) + DATA_CHUNK) + sizeof(WireHeader);
-    ssize_t length;
-    while ((length = read(fd, payload, DATA_CHUNK)) > 0)
-        write_data_frame(outbox, frame.data, (size_t)length);
-    return length == 0;
+    setsockopt(outbox->fd, SOL_SOCKET, SO_SNDBUF, &(int){WIRE_MAX_DATA}, sizeof(int));
+    fcntl(outbox->fd, F_SETPIPE_SZ, WIRE_MAX_DATA / 4);
 }

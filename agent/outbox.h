@@ -20,6 +20,10 @@ size_t outbox_progress(const Outbox *outbox);
 
 void outbox_wait_below(Outbox *outbox, size_t backlog);
 
-/* Sends bytes, or the rest of a file, as WIRE_DATA, at the pace of the link. */
-void outbox_send_data(Outbox *outbox, Cursor data);
-bool outbox_send_file(Outbox *outbox, int fd);
+/* Waits for the link, and skips the queue, and so a copy. `payload` has room for a header before
+ * it. */
+void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload);
+
+/* Lets the kernel hold more of what is written, so that adbd or sshd can take it in larger steps.
+ */
+void outbox_widen(Outbox *outbox);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/app.h"
+#include "agent/bulk.h"
 #include "agent/collect_requests.h"
 #include "agent/events.h"
 #include "agent/inbox.h"
@@ -28,7 +29,7 @@ static bool read_file(Request *request)
 {
     const char *path = cursor_string(&request->in);
     AUTO_FD fd = file_open_regular(path);
-    return (fd >= 0 && outbox_send_file(request->agent->outbox, fd)) ||
+    return (fd >= 0 && bulk_send_file(request->agent->outbox, fd)) ||
            FAILED(&request->failure, CAUSE_OTHER, "cannot read %s", path);
 }
 
@@ -56,7 +57,7 @@ static bool list_folder(Request *request)
     AUTO_BUFFER names = {0};
     if (!folder_list(path, &names))
         return FAILED(&request->failure, CAUSE_OTHER, "cannot list %s", path);
-    outbox_send_data(request->agent->outbox, buffer_cursor(&names));
+    bulk_send_data(request->agent->outbox, buffer_cursor(&names));
     return true;
 }
 
@@ -64,10 +65,10 @@ static bool pull_binary(Request *request)
 {
     WirePull pull;
     cursor_read(&request->in, &pull, sizeof pull);
-    Identity identity = {0};
+    WirePulled pulled = {0};
     const bool sent = binaries_send(request->agent->binaries, &pull, cursor_string(&request->in),
-                                    request->agent->outbox, &identity, &request->failure);
-    buffer_put(&request->reply, &identity, sizeof identity);
+                                    request->agent->outbox, &pulled, &request->failure);
+    buffer_put(&request->reply, &pulled, sizeof pulled);
     return sent;
 }
 

@@ -39,6 +39,11 @@ static Identity identity_from_digest(XXH128_hash_t digest)
     return identity_make(IDENTITY_HASH, canonical.digest, IDENTITY_HASH_SIZE);
 }
 
+Identity identity_from_hashed(const XXH3_state_t *state)
+{
+    return identity_from_digest(XXH3_128bits_digest(state));
+}
+
 Identity identity_from_content(const void *data, size_t size)
 {
     return identity_from_digest(XXH3_128bits(data, size));
@@ -119,8 +124,7 @@ Identity identity_from_file_content(int fd, uint64_t offset)
         XXH3_128bits_update(&state, chunk, (size_t)length);
         offset += (uint64_t)length;
     }
-    return length < 0 ? (Identity){.kind = IDENTITY_UNKNOWN}
-                      : identity_from_digest(XXH3_128bits_digest(&state));
+    return length < 0 ? (Identity){.kind = IDENTITY_UNKNOWN} : identity_from_hashed(&state);
 }
 
 Identity identity_of_file(int fd)

@@ -33,6 +33,10 @@ Identity identity_from_build_id(const void *bytes, size_t size);
 Identity identity_from_content(const void *data, size_t size);
 Identity identity_from_file_content(int fd, uint64_t offset);
 
+/* The same for content that has been through XXH3_128bits_update. */
+struct XXH3_state_s;
+Identity identity_from_hashed(const struct XXH3_state_s *state);
+
 /* The GNU build id in raw ELF notes; IDENTITY_NONE without one. */
 Identity identity_from_notes(const void *notes, size_t size);
 

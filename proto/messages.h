@@ -38,9 +38,13 @@ typedef struct {
 typedef struct {
     uint64_t held_size; /* of the host's copy. Only a larger file, with more symbols, is sent */
     Identity identity;  /* IDENTITY_NONE takes whatever is at the path */
-    uint8_t may_deflate;
-    uint8_t unused;
+    uint16_t unused;
 } WirePull;
+
+typedef struct {
+    Identity identity; /* of the device's file */
+    Identity content;  /* the hash of what was sent */
+} WirePulled;
 
 typedef struct {
     uint32_t pid;

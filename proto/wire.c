@@ -11,7 +11,8 @@ static uint32_t header_check(const WireHeader *header)
 
 WireHeader wire_header(WireType type, const void *payload, size_t size)
 {
-    WireHeader header = {type, (uint32_t)size, (uint32_t)XXH3_64bits(payload, size), 0};
+    WireHeader header = {type, (uint32_t)size, payload ? (uint32_t)XXH3_64bits(payload, size) : 0,
+                         0};
     header.header_check = header_check(&header);
     return header;
 }
@@ -26,16 +27,13 @@ void wire_put_frame(Buffer *out, WireType type, const void *payload, size_t size
 
 long wire_reader_fill(WireReader *reader, int fd)
 {
-    enum {
-        READ_SIZE = 256 << 10
-    };
     Buffer *bytes = &reader->bytes;
     if (reader->consumed) {
         bytes->size -= reader->consumed;
         memmove(bytes->data, bytes->data + reader->consumed, bytes->size);
         reader->consumed = 0;
     }
-    const ssize_t length = read(fd, buffer_reserve(bytes, READ_SIZE), READ_SIZE);
+    const ssize_t length = read(fd, buffer_reserve(bytes, WIRE_MAX_DATA), WIRE_MAX_DATA);
     if (length > 0)
         bytes->size += (size_t)length;
     return length;
@@ -55,7 +53,8 @@ WireResult wire_reader_next(WireReader *reader, WireFrame *frame)
     *frame = (WireFrame){(WireType)header.type, cursor_slice(&rest, header.size)};
     if (rest.failed)
         return WIRE_INCOMPLETE;
-    if (header.payload_check != (uint32_t)XXH3_64bits(frame->payload.at, header.size))
+    if (header.payload_check &&
+        header.payload_check != (uint32_t)XXH3_64bits(frame->payload.at, header.size))
         return WIRE_DAMAGED;
     reader->consumed += sizeof header + header.size;
     return WIRE_FRAME;

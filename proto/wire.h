@@ -10,7 +10,7 @@
 enum {
     WIRE_VERSION = 1,
     WIRE_MAX_PAYLOAD = 4 << 20,
-    WIRE_MAX_INFLATED = 128 << 10,
+    WIRE_MAX_DATA = 1 << 20, /* in one frame, once unpacked */
     WIRE_PING_INTERVAL_MS = 500,
 };
 
@@ -22,7 +22,7 @@ typedef enum {
     WIRE_LIST_FOLDER,      /* path; data: names */
     WIRE_KERNEL_ID,        /* done: id */
     WIRE_READ_KERNEL,      /* data: kallsyms; done: id, /proc/modules, layout */
-    WIRE_PULL_BINARY,      /* WirePull, path; done: the file's Identity */
+    WIRE_PULL_BINARY,      /* WirePull, path; done: WirePulled */
     WIRE_PULL_JIT,         /* WireJitPull */
     WIRE_PROBE_EVENT,      /* WireProbe */
     WIRE_HOLD_SETTING,     /* name, value */
@@ -47,9 +47,9 @@ typedef enum {
     WIRE_RECORDS, /* u32 stream, then that stream's next deflated records */
     WIRE_OUTPUT,  /* u32 1 or 2, then the workload's stdout or stderr */
     WIRE_INPUT_WANTED,
-    WIRE_READER_STATS,  /* WireReaderStats... */
-    WIRE_WAITING,       /* for the target, which the host may now launch */
-    WIRE_DEFLATED_DATA, /* stands for one WIRE_DATA, as a zlib stream of its own */
+    WIRE_READER_STATS, /* WireReaderStats... */
+    WIRE_WAITING,      /* for the target, which the host may now launch */
+    WIRE_PACKED_DATA,  /* stands for one WIRE_DATA, as an LZ4 block */
 
     /* Only in a collector's files. */
     WIRE_ORIGIN = 128, /* see WireOrigin */
@@ -58,8 +58,8 @@ typedef enum {
 typedef struct {
     uint32_t type;
     uint32_t size;
-    uint32_t payload_check;
-    uint32_t header_check; /* so that a damaged size is not waited for */
+    uint32_t payload_check; /* zero for none */
+    uint32_t header_check;  /* so that a damaged size is not waited for */
 } WireHeader;
 
 typedef struct {
@@ -67,6 +67,7 @@ typedef struct {
     Cursor payload;
 } WireFrame;
 
+/* With a NULL `payload`, which must be checked in another way, the header has no check of it. */
 WireHeader wire_header(WireType type, const void *payload, size_t size);
 void wire_put_frame(Buffer *out, WireType type, const void *payload, size_t size);
 

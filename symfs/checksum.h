@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
-void checksum_attach(int fd);
+#include "proto/identity.h"
+
+void checksum_attach(int fd, Identity content);
 
 /* True also for a file that has none. */
 bool checksum_holds(int fd);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/hash.h"
 #include "symfs/checksum.h"
 #include "symfs/usage.h"
 
@@ -21,6 +22,7 @@ struct SymfsFile {
     char *partial_path; /* NULL once committed */
     int fd;
     uint64_t size;
+    XXH3_state_t *content;
 };
 
 static bool fail(GError **error, const char *action, const char *path)
@@ -126,7 +128,8 @@ static SymfsFile *file_new(const char *path, bool waits)
     if (fd < 0)
         return NULL;
     SymfsFile *file = g_new(SymfsFile, 1);
-    *file = (SymfsFile){g_strdup(path), g_steal_pointer(&partial_path), fd, 0};
+    *file = (SymfsFile){g_strdup(path), g_steal_pointer(&partial_path), fd, 0, XXH3_createState()};
+    XXH3_128bits_reset(file->content);
     return file;
 }
 
@@ -154,6 +157,7 @@ bool symfs_file_write(SymfsFile *file, const void *data, size_t size, GError **e
         const ssize_t length = write(file->fd, at, size);
         if (length < 0)
             return fail(error, "write", file->path);
+        XXH3_128bits_update(file->content, at, (size_t)length);
         at += length;
         size -= (size_t)length;
         file->size += (uint64_t)length;
@@ -166,6 +170,11 @@ Identity symfs_file_identity(const SymfsFile *file)
     return identity_of_file(file->fd);
 }
 
+Identity symfs_file_content(const SymfsFile *file)
+{
+    return identity_from_hashed(file->content);
+}
+
 uint64_t symfs_file_size(const SymfsFile *file)
 {
     return file->size;
@@ -173,7 +182,7 @@ uint64_t symfs_file_size(const SymfsFile *file)
 
 bool symfs_file_commit(SymfsFile *file, GError **error)
 {
-    checksum_attach(file->fd);
+    checksum_attach(file->fd, symfs_file_content(file));
     /* A build id would not reveal a tail that a power cut had lost. */
     if (fdatasync(file->fd) != 0 || rename(file->partial_path, file->path) != 0)
         return fail(error, "write", file->path);
@@ -186,6 +195,7 @@ void symfs_file_free(SymfsFile *file)
     if (file->partial_path)
         unlink(file->partial_path);
     close(file->fd);
+    XXH3_freeState(file->content);
     g_free(file->partial_path);
     g_free(file->path);
     g_free(file);

@@ -30,6 +30,7 @@ SymfsFile *symfs_file_try(const char *path, bool *is_busy);
 
 bool symfs_file_write(SymfsFile *file, const void *data, size_t size, GError **error);
 Identity symfs_file_identity(const SymfsFile *file);
+Identity symfs_file_content(const SymfsFile *file); /* the hash of what was written */
 uint64_t symfs_file_size(const SymfsFile *file);
 
 bool symfs_file_commit(SymfsFile *file, GError **error);

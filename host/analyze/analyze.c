@@ -66,6 +66,14 @@ const PerfFile *analysis_file(const Analysis *analysis)
     return analysis->file;
 }
 
+bool analysis_follows_code(const Analysis *analysis)
+{
+    bool follows = analysis->machine->trace.unit_count;
+    for (uint32_t i = 0; i < analysis->file->event_count; i++)
+        follows |= (analysis->file->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+    return follows;
+}
+
 BinarySet *analysis_binary_set(const Analysis *analysis)
 {
     return analysis->machine->catalog->set;

@@ -40,6 +40,9 @@ Pass *analysis_start_pass(Analysis *analysis, const AnalysisOptions *options, Pr
 
 const PerfFile *analysis_file(const Analysis *analysis);
 
+/* Whether stacks come from reading binaries, so that having one may reveal others. */
+bool analysis_follows_code(const Analysis *analysis);
+
 /* For a ProfileBinary's code and source lines, give its key to binary_set_get. */
 BinarySet *analysis_binary_set(const Analysis *analysis);
 

@@ -34,11 +34,12 @@ static bool take_data(void *context, Cursor data, GError **error)
     return symfs_file_write(transfer->file, data.at, cursor_left(&data), error);
 }
 
-static bool receive(Transfer *transfer, WireType type, const Buffer *request, GError **error)
+static bool receive(Transfer *transfer, WireType type, const Buffer *request, Cursor *reply,
+                    GError **error)
 {
     Puller *puller = transfer->puller;
     if (!session_request(puller->device->session, type, request, &(DataSink){take_data, transfer},
-                         NULL, error))
+                         reply, error))
         return false;
     puller->files += symfs_file_size(transfer->file) > 0;
     return true;
@@ -48,10 +49,18 @@ static bool receive_binary(Transfer *transfer, const Identity *identity, uint64_
                            GError **error)
 {
     AUTO_BUFFER request = {0};
-    const bool may_deflate = link_kind(transfer->puller->device->link) == LINK_SSH;
-    buffer_put(&request, &(WirePull){held_size, *identity, may_deflate, 0}, sizeof(WirePull));
+    buffer_put(&request, &(WirePull){held_size, *identity, 0}, sizeof(WirePull));
     buffer_string(&request, transfer->device_path);
-    return receive(transfer, WIRE_PULL_BINARY, &request, error);
+    Cursor reply;
+    if (!receive(transfer, WIRE_PULL_BINARY, &request, &reply, error))
+        return false;
+    WirePulled pulled;
+    cursor_read(&reply, &pulled, sizeof pulled);
+    const Identity content = symfs_file_content(transfer->file);
+    return !symfs_file_size(transfer->file) || identity_equal(&content, &pulled.content) ||
+           FAIL(error, STATUS_NO_DEVICE,
+                "cannot pull %s: its bytes were changed on the way; check the cable or network",
+                transfer->device_path);
 }
 
 static bool copy_from_cache(const Symfs *symfs, const Identity *identity, const char *path,
@@ -130,7 +139,7 @@ static bool pull_jit_file(Puller *puller, const BinaryKey *key, SymfsJitKind kin
     AUTO_BUFFER request = {0};
     buffer_put(&request, &(WireJitPull){key->pid, kind == SYMFS_JITDUMP}, sizeof(WireJitPull));
     g_autoptr(GError) cause = NULL;
-    if (!receive(&(Transfer){puller, file, key->path}, WIRE_PULL_JIT, &request, &cause)) {
+    if (!receive(&(Transfer){puller, file, key->path}, WIRE_PULL_JIT, &request, NULL, &cause)) {
         if (error_status(cause) == STATUS_REFUSED)
             return true; /* most processes have neither file */
         g_propagate_error(error, g_steal_pointer(&cause));

@@ -32,10 +32,11 @@ static bool pull_kernel(Puller *puller, const Notes *notes, bool required, GErro
 }
 
 static bool pull_binaries(Puller *puller, const char *input, const SymbolPaths *paths,
-                          GError **error)
+                          bool follows_code, GError **error)
 {
     g_autoptr(Profile) profile = analyze(input, paths, &(AnalysisOptions){0}, error);
-    if (!profile || !puller_complete(puller, input, paths, &profile, error))
+    if (!profile || !(follows_code ? puller_complete(puller, input, paths, &profile, error)
+                                   : puller_pull(puller, profile, &(bool){0}, error)))
         return false;
     needs_note(puller->symfs, input, profile);
     return true;
@@ -87,7 +88,7 @@ static Status run(Invocation *invocation, GError **error)
     g_auto(Puller) puller = puller_make(device, symfs, notes ? notes->recording_id : NULL);
     puller.skips_jit_files = notes && strcmp(notes->boot_id, device_info(device)->boot_id) != 0;
     if (pull_kernel(&puller, notes, !input, error) &&
-        (!input || pull_binaries(&puller, input, &paths, error)))
+        (!input || pull_binaries(&puller, input, &paths, analysis_follows_code(recording), error)))
         print_summary(&puller, input, &paths, json);
     g_autoptr(GError) unrestored = NULL;
     if (!device_restore_settings(device, &unrestored)) {

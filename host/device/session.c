@@ -1,9 +1,9 @@
 #include "host/device/session.h"
 
 #include <errno.h>
+#include <lz4.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "host/device/patience.h"
 #include "host/link/io.h"
@@ -24,7 +24,7 @@ struct Session {
     int64_t silent_at;
     WireError last_failure;
     Buffer hello;
-    Buffer inflated;
+    Buffer unpacked;
     AgentInfo info;
     GMutex lock; /* for writes, and `closing` */
     GCond wake;
@@ -179,7 +179,7 @@ void session_free(Session *session)
     g_cond_clear(&session->wake);
     buffer_clear(&session->reader.bytes);
     buffer_clear(&session->hello);
-    buffer_clear(&session->inflated);
+    buffer_clear(&session->unpacked);
     g_free(session->device_name);
     g_free(session);
 }
@@ -230,14 +230,13 @@ static void take_failure(Session *session, Cursor payload, GError **error)
     error_set(error, status, "%s", cursor_string(&payload));
 }
 
-static bool inflate_data(Session *session, WireFrame *frame)
+static bool unpack_data(Session *session, WireFrame *frame)
 {
-    uLongf size = WIRE_MAX_INFLATED;
-    uint8_t *plain = buffer_reserve(&session->inflated, size);
-    if (uncompress(plain, &size, frame->payload.at, cursor_left(&frame->payload)) != Z_OK)
-        return false;
-    *frame = (WireFrame){WIRE_DATA, cursor_over(plain, size)};
-    return true;
+    uint8_t *plain = buffer_reserve(&session->unpacked, WIRE_MAX_DATA);
+    const int size = LZ4_decompress_safe((const char *)frame->payload.at, (char *)plain,
+                                         (int)cursor_left(&frame->payload), WIRE_MAX_DATA);
+    *frame = (WireFrame){WIRE_DATA, cursor_over(plain, (size_t)MAX(size, 0))};
+    return size >= 0;
 }
 
 static Received next_frame(Session *session, WireFrame *frame, GError **error)
@@ -248,7 +247,7 @@ static Received next_frame(Session *session, WireFrame *frame, GError **error)
             take_failure(session, frame->payload, error);
             return RECEIVED_ERROR;
         }
-        if (frame->type == WIRE_DEFLATED_DATA && !inflate_data(session, frame))
+        if (frame->type == WIRE_PACKED_DATA && !unpack_data(session, frame))
             break;
         if (frame->type == WIRE_NOTICE)
             console_notice(session->console, "%s", cursor_string(&frame->payload));

@@ -38,9 +38,9 @@ def copier(shell, line, folder, prepare="true"):
     return contender
 
 
-def pull_symbols(shell, flags, recording, cache):
+def pull_symbols(shell, command, recording, cache):
     """Pulls kallsyms once, so that the rounds move only binaries. Gives a line and its folder."""
-    line = shlex.join(["env", f"DEVPROF_CACHE={cache}", str(DEVPROF), *flags, "pull-symbols"])
+    line = shlex.join(["env", f"DEVPROF_CACHE={cache}", *map(str, command), "pull-symbols"])
     shell(f"cd / && {line}")
     return f"{line} -i {shlex.quote(str(recording))}", f"{cache}/store/binaries"
 
@@ -53,15 +53,16 @@ def bench_usb(bench):
 
         recording = bench.folder / "compilers.data"
         paths = install_binaries(phones[0], recording)
-        ours = pull_symbols(shell, [], recording, "/tmp/cache")
+        # The guest caches adb's files, but would read the checkout's anew at each start.
+        shell(f"cp {shlex.quote(str(DEVPROF))} /tmp/devprof")
+        ours = pull_symbols(shell, ["/tmp/devprof"], recording, "/tmp/cache")
         server = "adb wait-for-device"
-        # adb compresses unless told not to, and either may be the faster.
         bench.compare(
             {"devprof": copier(shell, *ours, "phone reset"),
              "adb pull": copier(shell, f"adb pull {paths} /tmp/copy", "/tmp/copy", server),
-             "adb pull -Z": copier(shell, f"adb pull -Z {paths} /tmp/copy", "/tmp/copy", server),
+             "with lz4": copier(shell, f"adb pull -z lz4 {paths} /tmp/copy", "/tmp/copy", server),
              "via server": copier(shell, *ours, server)},
-            {"adb pull": 1, "adb pull -Z": 1}, work="bytes")
+            {"adb pull": 1, "with lz4": 1}, work="bytes")
 
 
 def bench_ssh(bench):
@@ -75,7 +76,7 @@ def bench_ssh(bench):
         options = [f"-o{option}" for option in board.endpoint.options]
         cat = shlex.join(["ssh", "-F", "none", *options, "-p", str(board.endpoint.port),
                           "root@127.0.0.1", f"cat {paths}"])
-        ours = pull_symbols(shell, board.flags, recording, bench.devprof.cache)
+        ours = pull_symbols(shell, [DEVPROF, *board.flags], recording, bench.devprof.cache)
         bench.compare({"devprof": copier(shell, *ours),
                        "ssh cat": copier(shell, f"{cat} >copy/all", "copy")},
                       {"ssh cat": 1}, work="bytes")

@@ -110,6 +110,14 @@ def test_an_endless_kallsyms(devprof):
     assert not list(devprof.cache.rglob("kallsyms"))
 
 
+@pytest.mark.parametrize("how", ["flipped", "not packed"])
+def test_a_binary_that_is_damaged_on_the_way_is_not_kept(devprof, workload, how):
+    result = devprof("record", *meddled("damage_binaries", how), "-e", "cpu-clock:u", "--",
+                     workload("split"), "0.1", status=5)
+    assert "changed on the way" in result.stderr
+    assert not list(devprof.cache.glob("store/binaries/*"))
+
+
 @pytest.mark.parametrize("fault", ["large frame", "inflates too far", "unasked stream",
                                    "unasked trace"])
 def test_records_past_a_limit_end_the_recording(devprof, fault):

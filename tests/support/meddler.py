@@ -12,10 +12,12 @@ import zlib
 
 MARKER = b"\x7fdevprof-agent\x7f"
 HELLO, PONG, DATA, DONE, ERROR, NOTICE, STARTED, RECORDS = range(64, 72)
+PACKED_DATA, MAX_DATA = 76, 1 << 20
 HEADER = struct.Struct("<IIII")
 
 _xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
 _xxh3.argtypes, _xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint32
+_unpack = ctypes.CDLL("liblz4.so.1").LZ4_decompress_safe
 
 
 def meddled(fault, argument=""):
@@ -30,7 +32,11 @@ def pack_frame(kind, payload):
 def read_frames(stream):
     while len(header := stream.read(HEADER.size)) == HEADER.size:
         kind, size, _, _ = HEADER.unpack(header)
-        yield kind, stream.read(size)
+        payload = stream.read(size)
+        if kind == PACKED_DATA:
+            plain = ctypes.create_string_buffer(MAX_DATA)
+            kind, payload = DATA, ctypes.string_at(plain, _unpack(payload, plain, size, MAX_DATA))
+        yield kind, payload
 
 
 def inflated(frames):
@@ -68,6 +74,15 @@ def endless_file(frames, text):
     for kind, payload in frames:
         while kind == DATA and text.encode() in payload:
             yield DATA, bytes(1 << 20)
+        yield kind, payload
+
+
+def damage_binaries(frames, how):
+    """Changes a byte that no build id covers, or sends what is no LZ4 block."""
+    for kind, payload in frames:
+        if kind == DATA and payload.startswith(b"\x7fELF"):
+            kind, payload = {"flipped": (DATA, payload[:-1] + bytes([payload[-1] ^ 1])),
+                             "not packed": (PACKED_DATA, payload)}[how]
         yield kind, payload
 
 

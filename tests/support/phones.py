@@ -76,7 +76,7 @@ class Phones(Guest):
             self.sh("phone reset")
 
     def _modules(self):
-        return ["virtio_pci", "9pnet_virtio", "9p", "usb_f_fs", "dummy_hcd"]
+        return ["virtio_pci", "9pnet_virtio", "9p", "usb_f_fs", "usb_f_ss_lb", "dummy_hcd"]
 
     def _add_userland(self, files):
         busybox = debian.unpack("userland-amd64", debian.packages("busybox-static"))
