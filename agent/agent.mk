@@ -18,7 +18,7 @@ SYSROOT_PACKAGES := musl-dev linux-libc-dev zlib1g-dev libxxhash-dev
 AGENT_HOT_SOURCES := proto/encoder.c proto/hash.c proto/lz4_block.c \
 	$(addprefix agent/,code_maps.c reader.c ring.c sample.c)
 AGENT_CFLAGS := -fno-pie -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
-	-fno-unwind-tables -fstack-protector-strong -DXXH_NO_INLINE_HINTS=1
+	-fno-unwind-tables -fstack-protector-strong
 # Devices have pages of up to 64 KiB. Separate code and RELRO segments would each pad the file to that.
 AGENT_LAYOUT := -Wl,-z,max-page-size=65536,-z,noseparate-code,-z,norelro,-z,noexecstack
 AGENT_LDFLAGS := -static -no-pie -nostdlib -Wl,--gc-sections,--build-id $(AGENT_LAYOUT)

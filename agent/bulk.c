@@ -51,7 +51,7 @@ static bool is_worth_packing(const Sender *sender)
                sender->written.bytes * sender->saved.microseconds;
 }
 
-static void send_chunk(Sender *sender, uint8_t *chunk, size_t size)
+static void send_chunk(Sender *sender, uint8_t *chunk, size_t size, int source)
 {
     uint8_t *packed = chunk + sender->chunk_size + sizeof(WireHeader);
     size_t packed_size = 0;
@@ -68,7 +68,7 @@ static void send_chunk(Sender *sender, uint8_t *chunk, size_t size)
         wire_header(packed_size ? WIRE_PACKED_DATA : WIRE_DATA, sender->content ? NULL : payload,
                     packed_size ? packed_size : size);
     const uint64_t start = clock_now_ns();
-    outbox_write_now(sender->outbox, header, payload);
+    outbox_write_now(sender->outbox, header, payload, packed_size ? -1 : source);
     /* While we pack, the link empties its buffers, and so would look faster than it is. */
     if (!packed_size)
         add_to_rate(&sender->written, size, start);
@@ -87,7 +87,7 @@ void bulk_send_data(Outbox *outbox, Cursor data)
             cursor_left(&data) < sender.chunk_size ? cursor_left(&data) : sender.chunk_size;
         uint8_t *chunk = reserve_chunk(&sender);
         cursor_read(&data, chunk, size);
-        send_chunk(&sender, chunk, size);
+        send_chunk(&sender, chunk, size, -1);
     }
     buffer_clear(&sender.room);
 }
@@ -97,7 +97,7 @@ static bool send_file(Outbox *outbox, int fd, XXH3_state_t *content)
     Sender sender = {outbox, content, .chunk_size = MIN_CHUNK};
     ssize_t length;
     while ((length = read(fd, reserve_chunk(&sender), sender.chunk_size)) > 0)
-        send_chunk(&sender, reserve_chunk(&sender), (size_t)length);
+        send_chunk(&sender, reserve_chunk(&sender), (size_t)length, content ? fd : -1);
     buffer_clear(&sender.room);
     return length == 0;
 }

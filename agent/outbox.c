@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -101,12 +102,29 @@ void outbox_wait_below(Outbox *outbox, size_t backlog)
     pthread_mutex_unlock(&outbox->lock);
 }
 
-void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload)
+/* Returns how much of the `size` bytes before the file's position went out without a copy. */
+static size_t write_from_file(Outbox *outbox, int fd, size_t size)
 {
-    uint8_t *frame = memcpy(payload - sizeof header, &header, sizeof header);
+    off_t offset = lseek(fd, 0, SEEK_CUR) - (off_t)size;
+    size_t done = 0;
+    for (ssize_t length;
+         done < size && (length = sendfile(outbox->fd, fd, &offset, size - done)) > 0;)
+        done += (size_t)length;
+    outbox->progress += done;
+    return done;
+}
+
+void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload, int source)
+{
+    const uint8_t *frame = memcpy(payload - sizeof header, &header, sizeof header);
     outbox_wait_below(outbox, 1);
     pthread_mutex_lock(&outbox->write_lock);
-    write_out(outbox, frame, sizeof header + header.size);
+    size_t done = 0;
+    if (source >= 0) {
+        write_out(outbox, frame, sizeof header);
+        done = sizeof header + write_from_file(outbox, source, header.size);
+    }
+    write_out(outbox, frame + done, sizeof header + header.size - done);
     pthread_mutex_unlock(&outbox->write_lock);
 }
 

@@ -21,8 +21,9 @@ size_t outbox_progress(const Outbox *outbox);
 void outbox_wait_below(Outbox *outbox, size_t backlog);
 
 /* Waits for the link, and skips the queue, and so a copy. `payload` has room for a header before
- * it. */
-void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload);
+ * it. `source` is -1, or a file that it was just read from, whose pages the kernel may send
+ * instead. */
+void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload, int source);
 
 /* Lets the kernel hold more of what is written, so that adbd or sshd can take it in larger steps.
  */

@@ -152,9 +152,12 @@ static Session *install(Link *link, Deployment *deployment, const char *build, G
 Session *deploy_agent(Link *link, Deployment *deployment, const Console *console, GError **error)
 {
     g_autofree char *build = agents_build_name();
-    /* The login shell may not be a POSIX one. */
-    g_autofree char *command = g_strdup_printf("exec sh -c '%s' sh %s '%s'", find_script, build,
-                                               deployment_mode(deployment));
+    /* adbd runs sh, but a login shell may not be a POSIX one. */
+    const char *mode = deployment_mode(deployment);
+    g_autofree char *command =
+        link_kind(link) == LINK_ADB
+            ? g_strdup_printf("set -- %s '%s'; %s", build, mode, find_script)
+            : g_strdup_printf("exec sh -c '%s' sh %s '%s'", find_script, build, mode);
     g_autoptr(GString) preamble = g_string_new(NULL);
     g_autoptr(GString) tried = g_string_new(NULL);
     g_autoptr(GError) cause = NULL;

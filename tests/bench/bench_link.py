@@ -26,23 +26,25 @@ def install_binaries(device, recording):
     return " ".join(paths)
 
 
-def copier(shell, line, folder, prepare="true"):
-    """A contender whose line fills `folder`. `shell` runs a line on the host, and gives stdout."""
+def copier(shell, line, folder, links="", prepare="true"):
+    """A contender whose line fills `folder`, and may link to its files from the folder `links`.
+    `shell` runs a line on the host, and gives stdout."""
     def contender():
         shell(f"{prepare} && mkdir -p {folder}")
         started = time.perf_counter()
         shell(line)
         seconds = time.perf_counter() - started
-        sizes = shell(f"stat -c %s {folder}/* && rm -r {folder}")
+        sizes = shell(f"stat -c %s {folder}/* && rm -r {folder} {links}")
         return {SECONDS: seconds, "work": sum(map(int, sizes.split()))}
     return contender
 
 
 def pull_symbols(shell, command, recording, cache):
-    """Pulls kallsyms once, so that the rounds move only binaries. Gives a line and its folder."""
+    """Pulls kallsyms once, so that the rounds move only binaries. Gives a line and its folders."""
     line = shlex.join(["env", f"DEVPROF_CACHE={cache}", *map(str, command), "pull-symbols"])
     shell(f"cd / && {line}")
-    return f"{line} -i {shlex.quote(str(recording))}", f"{cache}/store/binaries"
+    return f"{line} -i {shlex.quote(str(recording))}", f"{cache}/store/binaries", \
+        f"{cache}/devices"
 
 
 def bench_usb(bench):
@@ -58,10 +60,12 @@ def bench_usb(bench):
         ours = pull_symbols(shell, ["/tmp/devprof"], recording, "/tmp/cache")
         server = "adb wait-for-device"
         bench.compare(
-            {"devprof": copier(shell, *ours, "phone reset"),
-             "adb pull": copier(shell, f"adb pull {paths} /tmp/copy", "/tmp/copy", server),
-             "with lz4": copier(shell, f"adb pull -z lz4 {paths} /tmp/copy", "/tmp/copy", server),
-             "via server": copier(shell, *ours, server)},
+            {"devprof": copier(shell, *ours, prepare="phone reset"),
+             "adb pull": copier(shell, f"adb pull {paths} /tmp/copy", "/tmp/copy",
+                                prepare=server),
+             "with lz4": copier(shell, f"adb pull -z lz4 {paths} /tmp/copy", "/tmp/copy",
+                                prepare=server),
+             "via server": copier(shell, *ours, prepare=server)},
             {"adb pull": 1, "with lz4": 1}, work="bytes")
 
 

@@ -63,18 +63,13 @@ def test_connections_in_a_row(phones_devprof, phones):
 
 
 def test_reconnects_after_a_host_was_killed_mid_stream(phones_devprof, phones):
-    killer = '"$0" "$@" </dev/null >/tmp/flood & until [ -s /tmp/flood ]; do sleep 0.02; done; ' \
-             "kill -9 $!; wait; rm /tmp/flood"
-    # Now and then the kill leaves adbd silent. devprof resets the device, which this adbd never
-    # survives, so it is plugged in again. A host that cannot reconnect at all fails every turn.
-    for _ in range(5):
+    # Its input stays open, so that it writes no payload. A kill between a header and its payload
+    # makes adbd start its USB side anew, which a phone's survives and this one does not.
+    killer = 'mkfifo /tmp/quiet; "$0" "$@" <>/tmp/quiet >/tmp/flood & ' \
+             "until [ -s /tmp/flood ]; do sleep 0.02; done; kill -9 $!; wait; rm /tmp/flood /tmp/quiet"
+    for _ in range(2):
         phones_devprof("-c", killer, DRIVER, *phones[0].flags, "run", "exec yes", program="sh")
-        result = drive(phones_devprof, *phones[0].flags, *WHO, status=(0, 3))
-        if result.returncode == 0:
-            break
-        assert "offline" in result.stderr
-        phones[0].plug()
-    assert result.stdout == "LAB0\nstatus 0\n"
+        assert drive(phones_devprof, *phones[0].flags, *WHO).stdout == "LAB0\nstatus 0\n"
 
 
 def test_a_device_in_use_is_not_disturbed_until_it_is_unplugged(phones_devprof, phones):
