@@ -55,7 +55,8 @@ static void send_chunk(Sender *sender, uint8_t *chunk, size_t size, int source)
 {
     uint8_t *packed = chunk + sender->chunk_size + sizeof(WireHeader);
     size_t packed_size = 0;
-    if (size >= MIN_PACKED_SIZE && is_worth_packing(sender)) {
+    /* The format of a collector's files has no packed frames. */
+    if (size >= MIN_PACKED_SIZE && is_worth_packing(sender) && outbox_is_link(sender->outbox)) {
         const uint64_t start = clock_now_ns();
         packed_size = lz4_block_pack(chunk, size, packed, size);
         add_to_rate(&sender->saved, packed_size ? size - packed_size : 0, start);

@@ -10,6 +10,7 @@
 #include "agent/bulk.h"
 #include "agent/settings.h"
 #include "agent/system.h"
+#include "proto/memory.h"
 
 #define KPTR_RESTRICT "/proc/sys/kernel/kptr_restrict"
 
@@ -96,16 +97,16 @@ static bool read_kallsyms(Buffer *kallsyms, Failure *failure)
 }
 
 /* ARM kernels put a module's call stubs after its last function, with no symbol to end that. */
-static void add_module_stubs(Buffer *kallsyms)
+static void add_module_stubs(Buffer *kallsyms, const Buffer *module_list)
 {
     static const char *const sections[] = {".plt", ".text.ftrace_trampoline"};
     AUTO_BUFFER modules = {0};
     AUTO_BUFFER line = {0};
-    file_read("/proc/modules", &modules);
+    buffer_put(&modules, module_list->data, module_list->size);
     const char *fields[MODULE_FIELDS];
     for (char *text = buffer_text(&modules); next_module(&text, fields);) {
         const char *name = fields[MODULE_NAME];
-        for (size_t i = 0; i < sizeof sections / sizeof *sections; i++) {
+        for (size_t i = 0; i < COUNT_OF(sections); i++) {
             const char *address = file_read_line(
                 path_format("/sys/module/%s/sections/%s", name, sections[i]).text, &line);
             if (address && strtoull(address, NULL, 16))
@@ -125,8 +126,8 @@ static bool snapshot_take(Snapshot *snapshot, Failure *failure)
         kernel_put_id(&snapshot->id);
         if (!read_kallsyms(&snapshot->kallsyms, failure))
             return false;
-        add_module_stubs(&snapshot->kallsyms);
         file_read("/proc/modules", &snapshot->modules);
+        add_module_stubs(&snapshot->kallsyms, &snapshot->modules);
         AUTO_BUFFER id_after = {0};
         AUTO_BUFFER boot = {0};
         kernel_put_id(&id_after);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/system.h"
@@ -126,6 +127,12 @@ void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload, int s
     }
     write_out(outbox, frame + done, sizeof header + header.size - done);
     pthread_mutex_unlock(&outbox->write_lock);
+}
+
+bool outbox_is_link(const Outbox *outbox)
+{
+    struct stat status;
+    return fstat(outbox->fd, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
 void outbox_widen(Outbox *outbox)

@@ -25,6 +25,9 @@ void outbox_wait_below(Outbox *outbox, size_t backlog);
  * instead. */
 void outbox_write_now(Outbox *outbox, WireHeader header, uint8_t *payload, int source);
 
+/* False if the frames go into a file. */
+bool outbox_is_link(const Outbox *outbox);
+
 /* Lets the kernel hold more of what is written, so that adbd or sshd can take it in larger steps.
  */
 void outbox_widen(Outbox *outbox);

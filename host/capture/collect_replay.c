@@ -96,8 +96,11 @@ static bool store_kernel(Device *device, const char *store, const char *name, co
         return false;
     }
     AUTO_BUFFER kallsyms = {0};
-    for (guint i = 0; i + 1 < file.frames->len; i++)
+    for (guint i = 0; i + 1 < file.frames->len; i++) {
+        if (frame_at(&file, i)->type != WIRE_DATA)
+            return DAMAGED(error);
         take_bytes(&kallsyms, frame_at(&file, i)->payload, NULL);
+    }
     return kernel_store(symfs, &kallsyms, reply, capture, error);
 }
 

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/perfdata/format.h"
+
 static bool is_file(const Output *output)
 {
     return output->path && !g_str_equal(output->path, "-");
@@ -19,7 +21,7 @@ static bool fail_to_write(const Output *output, int cause, GError **error)
 
 static bool is_recording(const char *path)
 {
-    static const char magic[] = "PERFILE2";
+    static const char magic[] = PERF_FILE_MAGIC;
     char start[sizeof magic] = {0};
     FILE *file = fopen(path, "re");
     if (!file)
