@@ -1,5 +1,7 @@
 #include "host/analyze/walker.h"
 
+#include "host/analyze/interrupts.h"
+
 enum {
     LBR_DEPTH = 32,
     RECENT_SPAN = 1 << 20,
@@ -40,6 +42,7 @@ void walker_init(Walker *walker, const Machine *machine, UnwindRows *rows)
 void walker_clear(Walker *walker)
 {
     intern_clear(&walker->known_rules.base);
+    intmap_clear(&walker->interrupt_entries);
     g_clear_pointer(&walker->rules, unwind_rules_free);
     g_clear_pointer(&walker->frames, g_free);
 }
@@ -150,6 +153,20 @@ static uint32_t push_neighbours(Walker *walker, Mode mode, Cursor *chain)
     return count;
 }
 
+static void correct_interrupted_frames(Walker *walker)
+{
+    const Catalog *catalog = walker->machine->catalog;
+    for (uint32_t i = 1; i < walker->depth; i++) {
+        Location *frame = &walker->frames[i];
+        if (!catalog_code(catalog, frame->code)->is_kernel)
+            return;
+        if (frame->skew &&
+            interrupts_enter_at(&walker->interrupt_entries, catalog_code(catalog, frame[-1].code),
+                                frame[-1].offset))
+            *frame = locate(walker, MODE_KERNEL, frame->offset + 1, false);
+    }
+}
+
 /* Adds the callers of the leaf, and returns how many of the chain's addresses are the user's. */
 static uint32_t walk_chain(Walker *walker, const PerfSample *sample)
 {
@@ -178,6 +195,7 @@ static uint32_t walk_chain(Walker *walker, const PerfSample *sample)
         is_first = false;
         is_return = !is_simpleperf;
     }
+    correct_interrupted_frames(walker);
     return user_frames;
 }
 

@@ -16,8 +16,7 @@ typedef struct {
     uint32_t skew; /* see ProfileFrame */
 } Location;
 
-/* A kernel's chain does not mark the frame that an interrupt stopped, whose address is no return
- * address. Where that shows, this also corrects `location`. */
+/* Corrects `location` where it turns out to be no return address, but a kernel function's start. */
 bool location_find_symbol(Location *location, const Code *code, Symbol *symbol);
 
 /* How many outer frames two stacks have in common. `last` is outermost first, `frames` leaf first.
@@ -62,6 +61,7 @@ typedef struct {
     uint32_t last_rule;
     LastMapping last_mappings[2];                        /* the user's and the kernel's */
     LastMapping recent_mappings[WALKER_RECENT_MAPPINGS]; /* by address */
+    IntMap interrupt_entries;
     Space kernel_space;
     ProcessSpace user_space;
 

@@ -173,17 +173,21 @@ def test_a_chain_keeps_its_context_between_markers(devprof, write):
         *["([guest.kernel.kallsyms])"] * 2, "([guest])", *["([mod])"] * 2, *["(/none/a)"] * 2]
 
 
-def test_an_interrupt_at_the_first_byte_of_a_kernel_function(devprof, write, tmp_path):
-    names = ["timer", "__cfi_stopped", "stopped", "never_returns", "after"]
+@pytest.mark.parametrize("entry, before", [
+    ("asm_sysvec_apic_timer_interrupt", "other"), ("el1h_64_irq", "other"), ("__irq_svc", "other"),
+    ("unknown_entry", "__cfi_stopped")])
+def test_an_interrupt_at_the_first_byte_of_a_kernel_function(devprof, write, tmp_path, entry,
+                                                             before):
+    names = [entry, before, "stopped", "never_returns", "after"]
     (tmp_path / "kallsyms").write_text(
         "".join(f"{0x1000 + 0x10 * index:016x} T {name}\n" for index, name in enumerate(names)))
     write(pd.recording([
         pd.mmap(-1, 0x1000, 0x1000, "[kernel.kallsyms]", mode=pd.KERNEL),
         pd.sample(1, 1, pd.CONTEXT_KERNEL, 0x1004, 0x1020, 0x1040, mode=pd.KERNEL)]))
     assert devprof("script", "--kallsyms", "kallsyms", "-F", "ip,sym,symoff").stdout.split() == [
-        "1004", "timer+0x4", "1020", "stopped+0x0", "1040", "never_returns+0x10"]
+        "1004", f"{entry}+0x4", "1020", "stopped+0x0", "1040", "never_returns+0x10"]
     folded = devprof("report", "--kallsyms", "kallsyms", "--format", "folded").stdout
-    assert folded.replace("_[k]", "").endswith(";never_returns;stopped;timer 1\n")
+    assert folded.replace("_[k]", "").endswith(f";never_returns;stopped;{entry} 1\n")
 
 
 def test_large_samples_are_found_among_words_that_look_like_them(devprof, write):
