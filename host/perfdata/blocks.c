@@ -26,6 +26,7 @@ struct BlockReader {
     size_t released; /* how far into that part */
     uint8_t *heads;  /* when skimming: stands in for a block of large samples */
     HeadReader *head_reader;
+    size_t skimmed_run; /* bytes, since the last block that was not */
 
     /* A part's compressed records are one stream, and a record inside may straddle two of them. */
     ZSTD_DCtx *stream;
@@ -161,8 +162,10 @@ static void take_from_part(BlockReader *reader, Block *block)
     const uintptr_t address = (uintptr_t)reader->rest.at;
     const size_t skimmed = can_skim(reader) ? skim(reader) : 0;
     size_t size = skimmed ? skimmed : intmap_get(known_sizes, address);
+    /* Where large samples come a few at a time, skimming would only make small blocks. */
     if (!size)
-        size = measure(reader->rest, BLOCK_SIZE, can_skim(reader));
+        size = measure(reader->rest, BLOCK_SIZE, reader->skimmed_run >= BLOCK_SIZE / 2);
+    reader->skimmed_run = skimmed ? reader->skimmed_run + skimmed : 0;
     PerfRecord record;
     if (size) {
         intmap_put(known_sizes, address, size);

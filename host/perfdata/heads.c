@@ -7,6 +7,7 @@
 
 enum {
     STRETCH_SIZE = 32 << 20,
+    MIN_RUN = 32, /* of large samples, before more are expected */
     SEARCH_STEP = 4 << 10,
     SEARCH_LIMIT = 256 << 10,
 };
@@ -24,6 +25,7 @@ typedef struct {
 struct HeadReader {
     int fd;
     uint32_t threads;
+    size_t run;
     uint64_t start, end; /* of the stretches, which follow each other */
     Stretch *stretches;  /* one for each thread */
 };
@@ -100,7 +102,9 @@ size_t head_reader_read(HeadReader *reader, uint64_t offset, uint64_t end,
     const Head *kept = find_kept(reader, offset);
     const size_t size = kept ? size_if_large(memcpy(head, kept->bytes, SAMPLE_HEAD_SIZE))
                              : read_head(reader->fd, offset, head);
-    if (size && offset >= reader->end && reader->threads > 1 && end - offset > STRETCH_SIZE) {
+    reader->run = size ? reader->run + 1 : 0;
+    if (reader->run >= MIN_RUN && offset >= reader->end && reader->threads > 1 &&
+        end - offset > STRETCH_SIZE) {
         if (!reader->stretches)
             reader->stretches = g_new(Stretch, reader->threads);
         reader->start = offset;
