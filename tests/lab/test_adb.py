@@ -62,14 +62,17 @@ def test_connections_in_a_row(phones_devprof, phones):
     assert result.stdout == "x\nstatus 0\n" * 10
 
 
-def test_reconnects_after_a_host_was_killed_mid_stream(phones_devprof, phones):
-    # Its input stays open, so that it writes no payload. A kill between a header and its payload
-    # makes adbd start its USB side anew, which a phone's survives and this one does not.
-    killer = 'mkfifo /tmp/quiet; "$0" "$@" <>/tmp/quiet >/tmp/flood & ' \
-             "until [ -s /tmp/flood ]; do sleep 0.02; done; kill -9 $!; wait; rm /tmp/flood /tmp/quiet"
-    for _ in range(2):
-        phones_devprof("-c", killer, DRIVER, *phones[0].flags, "run", "exec yes", program="sh")
-        assert drive(phones_devprof, *phones[0].flags, *WHO).stdout == "LAB0\nstatus 0\n"
+def test_reconnects_past_what_was_queued_for_a_killed_host(phones_devprof, phones):
+    # The host dies while it is quiet. A kill between a header and its payload makes adbd start its
+    # USB side anew, which this one does not survive.
+    flood = ("echo up; until [ -e /tmp/go ]; do sleep 0.02; done; "
+             "head -c 300000 /dev/zero; touch /tmp/sent; exec yes")
+    job = phones_devprof.start(*phones[0].flags, "run", flood, program=DRIVER,
+                               stdin=subprocess.PIPE)
+    job.wait_for("up")
+    job.kill()
+    phones[0].sh("touch /tmp/go; until [ -e /tmp/sent ]; do sleep 0.02; done; rm /tmp/go /tmp/sent")
+    assert drive(phones_devprof, *phones[0].flags, *WHO).stdout == "LAB0\nstatus 0\n"
 
 
 def test_a_device_in_use_is_not_disturbed_until_it_is_unplugged(phones_devprof, phones):

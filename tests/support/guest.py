@@ -17,6 +17,7 @@ from support.ssh import Endpoint, convert_for_dropbear
 
 SCRIPTS = ROOT / "tests/lab/guest"
 BOOT_TIMEOUT_SECONDS = 600
+SSH_FAILED = 255
 READY = "lab: ready"
 KERNELS = {"amd64": "linux-image-amd64+", "arm64": "linux-image-arm64+",
            "armhf": "linux-image-armmp+"}
@@ -36,8 +37,15 @@ class Shell:
         """The words that run a line there."""
         raise NotImplementedError
 
-    def run(self, line, user="root", **options):
-        return run(self.command(line, user), **options)
+    def run(self, line, user="root", status=0, **options):
+        # When a command ends, dropbear 2022.83 closes any channel whose own has yet to start.
+        expected = status if isinstance(status, tuple) else (status,)
+        if status is not None and SSH_FAILED not in expected:
+            result = run(self.command(line, user), status=(*expected, SSH_FAILED), **options)
+            if result.returncode != SSH_FAILED:
+                return result
+            assert not result.stdout and not result.stderr, result
+        return run(self.command(line, user), status=status, **options)
 
     def sh(self, line, **options):
         """Runs a line, asserts its status and returns its output without the last newline."""

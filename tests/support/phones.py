@@ -71,9 +71,7 @@ class Phones(Guest):
 
     def reset(self):
         """Ends any adb server in the guest, and plugs in what a test left unplugged or unrooted."""
-        # dropbear can lose a command that starts just after another was killed.
-        if self.run("phone reset", status=(0, 255)).returncode:
-            self.sh("phone reset")
+        self.sh("phone reset")
 
     def _modules(self):
         return ["virtio_pci", "9pnet_virtio", "9p", "usb_f_fs", "usb_f_ss_lb", "dummy_hcd"]
