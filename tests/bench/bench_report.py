@@ -22,17 +22,22 @@ def bench_flat(bench):
 
 
 def bench_script(bench):
-    """`script` of the same recording, into a file and then without the file system's share"""
+    """`script` of the same recording, without the file system's share and then into a file"""
     def lines(output):
         with open(output, "rb") as text:
             return sum(block.count(b"\n") for block in iter(lambda: text.read(1 << 20), b""))
     # perf prints no frames at all for the odd sample, so the counts may differ a little.
     words = ["script", "-i", inputs.fp_recording(bench), *HERE, "--no-inline"]
-    for label, options in {"to a file": {"work": lines},
-                           "to /dev/null": {"output": os.devnull}}.items():
-        bench.compare({"devprof": bench.timed([DEVPROF, *words], **options),
-                       "perf": bench.timed(["perf", *words], runs_once_if_slow=True, **options)},
-                      {"perf": 15}, work="lines", tolerance=0.0001, label=label)
+    ours, theirs = [DEVPROF, *words], ["perf", *words]
+    bench.compare({"devprof": bench.timed(ours, output=os.devnull),
+                   "perf": bench.timed(theirs, output=os.devnull)},
+                  {"perf": 15}, label="to /dev/null")
+    bench.timed(ours)()
+    size = (bench.folder / "stdout").stat().st_size
+    zeros = ["dd", "if=/dev/zero", "bs=256K", f"count={size}", "iflag=count_bytes"]
+    bench.compare({"devprof": bench.timed(ours, lines), "perf": bench.timed(theirs, lines),
+                   "as many zeros": bench.timed(zeros)},
+                  {"perf": 15}, work="lines", tolerance=0.0001, label="to a file")
 
 
 def bench_formats(bench):
