@@ -9,14 +9,11 @@
 enum {
     /* Large frames cost the least, but the host sees progress only in whole ones. */
     MIN_CHUNK = 32 << 10,
-    QUICK_FRAME_NS = 200000000,
-    /* Where packing did not pay, it is tried again after this many times as long as it took. */
-    TRIAL_PAUSE = 48,
-    MIN_PACKED_SIZE = 4 << 10,
+    QUICK_FRAME_US = 200000,
+    TRIAL_SIZE = 16 << 10,
     NS_PER_US = 1000,
 };
 
-/* Of the last few frames. */
 typedef struct {
     uint64_t bytes, microseconds;
 } Rate;
@@ -26,8 +23,8 @@ typedef struct {
     XXH3_state_t *content; /* if set, hashed in place of each frame */
     Buffer room;           /* for a chunk and its packed form, each after room for a header */
     size_t chunk_size;
-    uint64_t next_trial_ns;
-    Rate written, saved; /* by the link, and by packing */
+    Rate written; /* by the link, in the last few frames that were not packed */
+    Rate saved;   /* by the last packing */
 } Sender;
 
 static uint8_t *reserve_chunk(Sender *sender)
@@ -36,32 +33,40 @@ static uint8_t *reserve_chunk(Sender *sender)
            sizeof(WireHeader);
 }
 
-static void add_to_rate(Rate *rate, size_t bytes, uint64_t since_ns)
+static uint64_t microseconds_since(uint64_t start_ns)
 {
-    const uint64_t microseconds = (clock_now_ns() - since_ns) / NS_PER_US;
-    rate->bytes += bytes - rate->bytes / 4;
-    rate->microseconds += microseconds - rate->microseconds / 4;
+    return (clock_now_ns() - start_ns) / NS_PER_US;
 }
 
-/* Packing pays if it removes bytes faster than the link takes them. */
-static bool is_worth_packing(const Sender *sender)
+static size_t pack(Sender *sender, const uint8_t *plain, size_t size, uint8_t *packed)
 {
-    return clock_now_ns() >= sender->next_trial_ns ||
-           sender->saved.bytes * sender->written.microseconds >
-               sender->written.bytes * sender->saved.microseconds;
+    const uint64_t start = clock_now_ns();
+    const size_t packed_size = lz4_block_pack(plain, size, packed, size);
+    sender->saved = (Rate){packed_size ? size - packed_size : 0, microseconds_since(start)};
+    return packed_size;
+}
+
+/* It must remove bytes well faster than the link takes them, since the host has to unpack too. */
+static bool does_packing_pay(const Sender *sender)
+{
+    return sender->saved.bytes * sender->written.microseconds >
+           2 * sender->written.bytes * sender->saved.microseconds;
+}
+
+/* Zero if the chunk goes as it is. The format of a collector's files has no packed frames. */
+static size_t pack_if_it_pays(Sender *sender, const uint8_t *chunk, size_t size, uint8_t *packed)
+{
+    if (size <= TRIAL_SIZE || !outbox_is_link(sender->outbox))
+        return 0;
+    if (!does_packing_pay(sender))
+        pack(sender, chunk, TRIAL_SIZE, packed);
+    return does_packing_pay(sender) ? pack(sender, chunk, size, packed) : 0;
 }
 
 static void send_chunk(Sender *sender, uint8_t *chunk, size_t size, int source)
 {
     uint8_t *packed = chunk + sender->chunk_size + sizeof(WireHeader);
-    size_t packed_size = 0;
-    /* The format of a collector's files has no packed frames. */
-    if (size >= MIN_PACKED_SIZE && is_worth_packing(sender) && outbox_is_link(sender->outbox)) {
-        const uint64_t start = clock_now_ns();
-        packed_size = lz4_block_pack(chunk, size, packed, size);
-        add_to_rate(&sender->saved, packed_size ? size - packed_size : 0, start);
-        sender->next_trial_ns = start + TRIAL_PAUSE * (clock_now_ns() - start);
-    }
+    const size_t packed_size = pack_if_it_pays(sender, chunk, size, packed);
     if (sender->content)
         XXH3_128bits_update(sender->content, chunk, size);
     uint8_t *payload = packed_size ? packed : chunk;
@@ -70,10 +75,12 @@ static void send_chunk(Sender *sender, uint8_t *chunk, size_t size, int source)
                     packed_size ? packed_size : size);
     const uint64_t start = clock_now_ns();
     outbox_write_now(sender->outbox, header, payload, packed_size ? -1 : source);
+    const uint64_t taken = microseconds_since(start);
     /* While we pack, the link empties its buffers, and so would look faster than it is. */
     if (!packed_size)
-        add_to_rate(&sender->written, size, start);
-    const bool is_quick = clock_now_ns() - start < QUICK_FRAME_NS;
+        sender->written = (Rate){size + sender->written.bytes * 3 / 4,
+                                 taken + sender->written.microseconds * 3 / 4};
+    const bool is_quick = taken < QUICK_FRAME_US;
     if (is_quick && sender->chunk_size < WIRE_MAX_DATA)
         sender->chunk_size *= 2;
     else if (!is_quick && sender->chunk_size > MIN_CHUNK)
