@@ -68,10 +68,8 @@ const PerfFile *analysis_file(const Analysis *analysis)
 
 bool analysis_follows_code(const Analysis *analysis)
 {
-    bool follows = analysis->machine->trace.unit_count;
-    for (uint32_t i = 0; i < analysis->file->event_count; i++)
-        follows |= (analysis->file->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
-    return follows;
+    return analysis->machine->trace.unit_count ||
+           perf_file_has_field(analysis->file, PERF_SAMPLE_STACK_USER);
 }
 
 BinarySet *analysis_binary_set(const Analysis *analysis)

@@ -86,16 +86,6 @@ static uint32_t translate_thread(Builder *builder, Translation *translation, uin
     return translation->threads[index] - 1;
 }
 
-static void count_names(Profile *profile, uint32_t stack, uint64_t samples)
-{
-    const ProfileFunction *leaf = profile_function_of(profile, profile->stacks.at[stack].frame);
-    if (leaf->is_named)
-        profile->quality.named_samples += samples;
-    else
-        profile->binaries.at[leaf->binary].unnamed_samples += samples;
-    profile->quality.samples += samples;
-}
-
 /* Most new stacks have a caller that is known, so where the profile has them is known too. */
 static void prefetch_stack(const Builder *builder, const Translation *translation, uint32_t index)
 {
@@ -121,7 +111,8 @@ static void add_entries(Builder *builder, Translation *translation, const Profil
     }
     for (uint32_t i = 0; i < count; i++) {
         profile_add_entry(profile, entries[i]);
-        count_names(profile, entries[i].stack, entries[i].samples);
+        const uint32_t leaf = profile->stacks.at[entries[i].stack].frame;
+        profile_count_names(profile, profile_unnamed_in(profile, leaf), entries[i].samples);
     }
 }
 

@@ -6,7 +6,7 @@ enum {
 
 typedef struct {
     const void *label;
-    uint32_t unnamed_in; /* the profile's binary, plus one; zero if the address has a name */
+    uint32_t unnamed_in; /* see profile_unnamed_in */
     bool passes;
 } Label;
 
@@ -47,23 +47,13 @@ Labeller *labeller_new(Pass *pass, const ProfileFilter *filter, const Lister *li
     return labeller;
 }
 
-static void count_names(Profile *profile, const GArray *samples_by_cause)
-{
-    for (guint cause = 0; cause < samples_by_cause->len; cause++) {
-        const uint64_t samples = g_array_index(samples_by_cause, uint64_t, cause);
-        if (cause)
-            profile->binaries.at[cause - 1].unnamed_samples += samples;
-        else
-            profile->quality.named_samples += samples;
-        profile->quality.samples += samples;
-    }
-}
-
 void labeller_free(Labeller *labeller)
 {
     for (guint i = 0; i < labeller->pass->samplers->len; i++) {
         Worker *own = &labeller->workers[i];
-        count_names(labeller->pass->profile, own->samples_by_cause);
+        for (guint cause = 0; cause < own->samples_by_cause->len; cause++)
+            profile_count_names(labeller->pass->profile, cause,
+                                g_array_index(own->samples_by_cause, uint64_t, cause));
         intern_clear(&own->addresses.base);
         g_array_unref(own->threads);
         g_array_unref(own->frame_addresses);
@@ -103,9 +93,8 @@ static Label label_request(const Labeller *labeller, uint32_t request)
     const Profile *profile = labeller->pass->profile;
     uint32_t count = 0;
     const uint32_t *frames = namer_frames(labeller->pass->namer, request, &count);
-    const ProfileFunction *leaf = profile_function_of(profile, frames[count - 1]);
     return (Label){labeller->lister->label_address(labeller->lister->context, frames, count),
-                   leaf->is_named ? 0 : leaf->binary + 1,
+                   profile_unnamed_in(profile, frames[count - 1]),
                    profile_filter_admits_frame(profile, labeller->filter, frames[count - 1])};
 }
 

@@ -48,9 +48,8 @@ static void note_unused_vmlinux(const Pass *pass)
 static bool check_branches(const Pass *pass, ProfileEdges edges, GError **error)
 {
     const PerfFile *file = pass->file;
-    bool has_branches = pass->machine->trace.unit_count;
-    for (uint32_t i = 0; i < file->event_count; i++)
-        has_branches |= (file->events[i].attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
+    const bool has_branches =
+        pass->machine->trace.unit_count || perf_file_has_field(file, PERF_SAMPLE_BRANCH_STACK);
     return has_branches || !edges ||
            FAIL(error, STATUS_USAGE, "%s holds no branches; record with -b, or with -e cs_etm//",
                 file->name);

@@ -139,10 +139,8 @@ static void feed_stream(BlockReader *reader, PerfRecord *record)
 
 static bool can_skim(const BlockReader *reader)
 {
-    for (uint32_t i = 0; i < reader->file->event_count; i++)
-        if (reader->file->events[i].attr.sample_type & PERF_SAMPLE_READ)
-            return false;
-    return reader->heads && reader->next_part == 1;
+    return reader->heads && reader->next_part == 1 &&
+           !perf_file_has_field(reader->file, PERF_SAMPLE_READ);
 }
 
 /* Copies the heads of the large samples that come next, and returns how many bytes those take. */

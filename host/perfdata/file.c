@@ -16,6 +16,14 @@ enum {
     RECORD_SIZE_SHIFT = 48 /* of a record header read as a u64 */
 };
 
+bool perf_file_has_field(const PerfFile *file, uint64_t field)
+{
+    for (uint32_t i = 0; i < file->event_count; i++)
+        if (file->events[i].attr.sample_type & field)
+            return true;
+    return false;
+}
+
 PerfEvent *perf_file_event_by_id(const PerfFile *file, uint64_t id)
 {
     const uint64_t number = intmap_get(&file->event_by_id, id);

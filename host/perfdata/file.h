@@ -90,6 +90,9 @@ static inline bool perf_attr_has_lbr_stack(const struct perf_event_attr *attr)
            attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 }
 
+/* Whether any event's samples have this PERF_SAMPLE_ field. */
+bool perf_file_has_field(const PerfFile *file, uint64_t field);
+
 /* NULL if no event has this id. */
 PerfEvent *perf_file_event_by_id(const PerfFile *file, uint64_t id);
 

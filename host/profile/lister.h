@@ -1,5 +1,5 @@
-/* A lister turns samples into text while a recording is still being read. It labels each thread and
- * address once, and then gets samples that hold only its labels. */
+/* A lister turns samples into text while a recording is still being read. It labels threads and
+ * addresses as they turn up, and then gets samples that hold only its labels. */
 #pragma once
 
 #include "host/profile/profile.h"

@@ -123,6 +123,15 @@ void profile_add_entry(Profile *profile, ProfileEntry entry)
     event->whole_weight += entry.weight;
 }
 
+void profile_count_names(Profile *profile, uint32_t unnamed_in, uint64_t samples)
+{
+    if (unnamed_in)
+        profile->binaries.at[unnamed_in - 1].unnamed_samples += samples;
+    else
+        profile->quality.named_samples += samples;
+    profile->quality.samples += samples;
+}
+
 void profile_add_note(Profile *profile, const char *format, ...)
 {
     va_list arguments;

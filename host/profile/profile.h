@@ -169,6 +169,10 @@ uint32_t profile_add_stack(Profile *profile, uint32_t caller, uint32_t frame);
 
 /* Adds to the entry's samples and weight, and to its event's. */
 void profile_add_entry(Profile *profile, ProfileEntry entry);
+
+/* Adds to the quality. `unnamed_in` is what profile_unnamed_in says of the samples' leaf. */
+void profile_count_names(Profile *profile, uint32_t unnamed_in, uint64_t samples);
+
 void profile_add_note(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void profile_add_stop(Profile *profile, ProfileStop stop);
 void profile_sort_timeline(Profile *profile);
@@ -181,6 +185,13 @@ static inline const ProfileFunction *profile_function_of(const Profile *profile,
 static inline const ProfileBinary *profile_binary_of(const Profile *profile, uint32_t frame)
 {
     return &profile->binaries.at[profile_function_of(profile, frame)->binary];
+}
+
+/* Zero if the frame has a name, else its binary plus one. */
+static inline uint32_t profile_unnamed_in(const Profile *profile, uint32_t frame)
+{
+    const ProfileFunction *function = profile_function_of(profile, frame);
+    return function->is_named ? 0 : function->binary + 1;
 }
 
 /* Zero if `whole` is. */
